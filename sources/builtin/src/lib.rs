@@ -1,0 +1,14 @@
+//! The sources that ship with tidegauge: one folder and one line in [`register`] each.
+
+mod client;
+mod exposition;
+mod http;
+mod pods;
+mod prometheus;
+mod redis;
+mod tls;
+
+use tidegauge_source::Registry;
+
+/// Adds every kind of source.
+pub fn register(_registry: &mut impl Registry) {}

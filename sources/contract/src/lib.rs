@@ -1,0 +1,25 @@
+//! The contract between tidegauge and its sources.
+//!
+//! A source turns settings into labelled samples. It does not cache, retry or know Kubernetes' wire types: the
+//! engine does all that. `docs/adding-a-source.md` walks through a whole one.
+
+mod error;
+mod number;
+mod period;
+mod pods;
+mod sample;
+mod secret;
+mod selector;
+mod source;
+mod template;
+pub mod text;
+
+pub use error::{ErrorKind, SettingError, SettingErrors, SourceError};
+pub use number::parse_number;
+pub use period::Period;
+pub use pods::{Pod, PodDirectory, PodWatch};
+pub use sample::{Labels, MAX_SAMPLES, Observed, Reading, Sample};
+pub use secret::Secret;
+pub use selector::{Condition, Requirement, Selector, SelectorError, is_namespace};
+pub use source::{Context, Query, Registry, Source, Timing};
+pub use template::{Arguments, Piece, Template};

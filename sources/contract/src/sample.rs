@@ -1,0 +1,110 @@
+//! What a source returns.
+
+use std::fmt;
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use crate::{ErrorKind, SourceError};
+
+/// The most samples that one reading may hold.
+pub const MAX_SAMPLES: usize = 200_000;
+
+/// Label pairs sorted by name, cheap to clone.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Labels(Arc<[(Box<str>, Box<str>)]>);
+
+impl Labels {
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.iter().find(|(candidate, _)| *candidate == name).map(|(_, value)| value)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (&**name, &**value))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+/// Of two pairs with one name, the first stays.
+impl<N: Into<Box<str>>, V: Into<Box<str>>> FromIterator<(N, V)> for Labels {
+    fn from_iter<I: IntoIterator<Item = (N, V)>>(pairs: I) -> Self {
+        let mut pairs: Vec<(Box<str>, Box<str>)> =
+            pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        pairs.sort_by(|left, right| left.0.cmp(&right.0));
+        pairs.dedup_by(|later, earlier| later.0 == earlier.0);
+        Self(pairs.into())
+    }
+}
+
+impl fmt::Display for Labels {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("{")?;
+        for (position, (name, value)) in self.iter().enumerate() {
+            let comma = if position == 0 { "" } else { "," };
+            write!(formatter, "{comma}{}={value:?}", name.escape_debug())?;
+        }
+        formatter.write_str("}")
+    }
+}
+
+/// When a value was true. `rate` needs it: a counter that was only carried over has not stopped counting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Observed {
+    /// During this fetch.
+    Now,
+    /// At a moment of its own, perhaps during an earlier fetch.
+    At(Instant),
+    /// It stands in for a value that could not be read.
+    Never,
+}
+
+/// Pass NaN, infinite and negative values on as they are: the engine decides what they mean.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sample {
+    pub labels: Labels,
+    pub value: f64,
+    pub observed: Observed,
+}
+
+impl Sample {
+    pub fn new(labels: Labels, value: f64) -> Self {
+        Self { labels, value, observed: Observed::Now }
+    }
+}
+
+/// The result of one fetch.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reading {
+    pub samples: Vec<Sample>,
+    /// Each becomes a `Warning` header. With no samples, they say why there are none.
+    pub warnings: Vec<String>,
+}
+
+impl Reading {
+    /// One sample with no labels.
+    pub fn scalar(value: f64) -> Self {
+        Self { samples: vec![Sample::new(Labels::default(), value)], warnings: Vec::new() }
+    }
+
+    pub fn no_data(why: impl Into<String>) -> Self {
+        Self::default().with_warning(why)
+    }
+
+    pub fn with_warning(mut self, warning: impl Into<String>) -> Self {
+        self.warnings.push(warning.into());
+        self
+    }
+
+    /// Adds a sample, unless that would pass [`MAX_SAMPLES`].
+    pub fn push(&mut self, sample: Sample) -> Result<(), SourceError> {
+        if self.samples.len() >= MAX_SAMPLES {
+            let message = format!("the reply has more than {MAX_SAMPLES} samples; narrow or aggregate the query");
+            return Err(SourceError::new(ErrorKind::TooLarge, message));
+        }
+        self.samples.push(sample);
+        Ok(())
+    }
+}

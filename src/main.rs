@@ -1,0 +1,23 @@
+//! tidegauge answers Kubernetes' external and custom metrics APIs. `docs/architecture.md` maps these modules.
+
+#![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::panic))]
+
+mod admin;
+mod api;
+mod auth;
+mod cli;
+mod cluster;
+mod config;
+mod demo;
+mod doctor;
+mod engine;
+mod import;
+mod server;
+mod simulate;
+mod tls;
+
+fn main() -> std::process::ExitCode {
+    // Libraries that build their own TLS config pick the process's provider. It can only fail if one is set.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    cli::run()
+}
