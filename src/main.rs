@@ -11,6 +11,7 @@ mod config;
 mod demo;
 mod doctor;
 mod engine;
+mod hpa;
 mod import;
 mod server;
 mod simulate;
