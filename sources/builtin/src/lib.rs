@@ -10,5 +10,8 @@ mod tls;
 
 use tidegauge_source::Registry;
 
+pub use client::{Endpoint, EndpointSettings, Reply};
+pub use tls::TlsSettings;
+
 /// Adds every kind of source.
 pub fn register(_registry: &mut impl Registry) {}

@@ -1,0 +1,74 @@
+//! Reading a body, up to a limit.
+
+use bytes::Bytes;
+use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
+use tidegauge_source::{ErrorKind, SourceError};
+
+use super::credentials::Redactor;
+use super::failure;
+
+/// Counted after decompression.
+pub(crate) const MAX_REPLY_BYTES: usize = 64 << 20;
+const MAX_ERROR_BYTES: usize = 64 << 10;
+
+/// A response whose body is still to come.
+pub(crate) struct Response {
+    inner: reqwest::Response,
+    redactor: Redactor,
+    received: usize,
+}
+
+/// A whole response.
+pub struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// Decompressed.
+    pub body: Vec<u8>,
+    pub(crate) redactor: Redactor,
+}
+
+impl Response {
+    pub(super) fn new(inner: reqwest::Response, redactor: Redactor) -> Self {
+        Self { inner, redactor, received: 0 }
+    }
+
+    /// Turns a status other than success into an error that quotes the backend.
+    pub(crate) async fn successful(mut self) -> Result<Self, SourceError> {
+        let status = self.inner.status();
+        if status == StatusCode::PARTIAL_CONTENT {
+            return Err(SourceError::new(ErrorKind::Partial, "HTTP 206: the reply is only a part"));
+        }
+        if status.is_success() {
+            return Ok(self);
+        }
+        let mut body = Vec::new();
+        while body.len() < MAX_ERROR_BYTES
+            && let Ok(Some(chunk)) = self.chunk().await
+        {
+            body.extend_from_slice(&chunk);
+        }
+        Err(failure::of_status(status, &body, &self.redactor))
+    }
+
+    /// The next piece of the decompressed body, for a caller that need not keep it.
+    pub(crate) async fn chunk(&mut self) -> Result<Option<Bytes>, SourceError> {
+        let chunk = self.inner.chunk().await.map_err(|error| failure::of_transport(&error))?;
+        self.received += chunk.as_ref().map_or(0, Bytes::len);
+        if self.received as u64 + self.inner.content_length().unwrap_or(0).min(u32::MAX.into()) > MAX_REPLY_BYTES as u64
+        {
+            let message = format!("the reply is larger than {} MiB; ask for less", MAX_REPLY_BYTES >> 20);
+            return Err(SourceError::new(ErrorKind::TooLarge, message));
+        }
+        Ok(chunk)
+    }
+
+    pub(crate) async fn whole(mut self) -> Result<Reply, SourceError> {
+        let mut body = Vec::new();
+        while let Some(chunk) = self.chunk().await? {
+            body.extend_from_slice(&chunk);
+        }
+        let headers = std::mem::take(self.inner.headers_mut());
+        Ok(Reply { status: self.inner.status(), headers, body, redactor: self.redactor })
+    }
+}
