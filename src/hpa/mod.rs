@@ -1,1 +1,128 @@
+//! HorizontalPodAutoscalers: what their manifests say, and what Kubernetes' controller does with them.
 
+mod controller;
+mod manifest;
+mod node;
+mod proposal;
+mod spec;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use tidegauge_source::Selector;
+
+pub use controller::{Controller, Decision, Hold};
+pub use manifest::read_manifests;
+pub use proposal::{Usage, Workload, thousandths};
+
+/// An HPA with Kubernetes' defaults filled in.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Autoscaler {
+    pub name: String,
+    pub namespace: Option<String>,
+    pub scale_target: Reference,
+    pub min_replicas: i32,
+    pub max_replicas: i32,
+    pub metrics: Vec<Metric>,
+    /// Without it, the controller follows older rules, which differ from an empty `behavior`.
+    pub behavior: Option<Behavior>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reference {
+    pub api_version: Option<String>,
+    pub kind: String,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Metric {
+    pub kind: MetricKind,
+    /// For a resource, `cpu` or `memory`.
+    pub name: String,
+    /// Kubernetes admits an HPA whose selector is illegal, and then fails the metric at every sync with this cause.
+    pub selector: Result<Selector, String>,
+    pub target: Target,
+    /// Its line in the manifest, if the HPA comes from a file.
+    pub line: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum MetricKind {
+    External,
+    Object(Reference),
+    Pods,
+    /// `Resource` or `ContainerResource`.
+    Resource,
+}
+
+/// In thousandths, as the controller counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Value(i64),
+    AverageValue(i64),
+    /// Thousandths of a percent of the pods' requests.
+    Utilization(i64),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Behavior {
+    pub up: Rules,
+    pub down: Rules,
+}
+
+/// How the controller scales in one direction.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rules {
+    pub window: Duration,
+    pub select: Select,
+    pub policies: Vec<Policy>,
+    pub tolerance: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Select {
+    Max,
+    Min,
+    Disabled,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Policy {
+    pub change: Change,
+    pub period: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Pods(i32),
+    Percent(i32),
+}
+
+/// The defaults of kube-controller-manager's flags.
+pub const SYNC_PERIOD: Duration = Duration::from_secs(15);
+const DOWN_WINDOW: Duration = Duration::from_secs(300);
+const TOLERANCE: f64 = 0.1;
+
+impl Default for Behavior {
+    fn default() -> Self {
+        let rules = |window, changes: &[Change]| Rules {
+            window,
+            select: Select::Max,
+            policies: changes.iter().map(|&change| Policy { change, period: Duration::from_secs(15) }).collect(),
+            tolerance: TOLERANCE,
+        };
+        Self {
+            up: rules(Duration::ZERO, &[Change::Pods(4), Change::Percent(100)]),
+            down: rules(DOWN_WINDOW, &[Change::Percent(100)]),
+        }
+    }
+}
+
+impl Metric {
+    /// Whether the controller asks for one value per pod.
+    pub fn is_per_pod(&self) -> bool {
+        matches!(self.kind, MetricKind::Pods | MetricKind::Resource)
+    }
+}
