@@ -1,0 +1,44 @@
+{{- $apiServices := include "tidegauge.apiServices" . | fromJsonArray }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "tidegauge.metadata" . | nindent 2 }}
+
+{{- /* Ask kube-apiserver who a caller is and what they may read. */}}
+{{- include "tidegauge.grant" (dict "root" . "purpose" "auth-delegator" "role" "system:auth-delegator") }}
+{{- include "tidegauge.grant" (dict "root" . "purpose" "auth-reader" "role" "extension-apiserver-authentication-reader" "namespace" "kube-system") }}
+
+{{- /* The HPA's built-in role has this too, unless a cluster has trimmed it. */}}
+{{- $readMetrics := list (dict "apiGroups" (list "external.metrics.k8s.io" "custom.metrics.k8s.io") "resources" (list "*") "verbs" (list "get" "list")) }}
+{{- $autoscaler := dict "name" "horizontal-pod-autoscaler" "namespace" "kube-system" }}
+{{- include "tidegauge.grant" (dict "root" . "purpose" "autoscaler" "rules" $readMetrics "subject" $autoscaler) }}
+
+{{- if .Values.rbac.forward }}
+{{- include "tidegauge.grant" (dict "root" . "purpose" "forward" "rules" $readMetrics) }}
+{{- end }}
+
+{{- if include "tidegauge.selfIssued" . }}
+{{- $secret := dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" (list (printf "%s-tls" .Release.Name)) "verbs" (list "get" "watch" "create" "patch") }}
+{{- $service := dict "apiGroups" (list "") "resources" (list "services") "resourceNames" (list .Release.Name) "verbs" (list "get") }}
+{{- include "tidegauge.grant" (dict "root" . "purpose" "certificates" "rules" (list $secret $service) "namespace" .Release.Namespace) }}
+{{- $rule := dict "apiGroups" (list "apiregistration.k8s.io") "resources" (list "apiservices") }}
+{{- $known := list "v1beta1.external.metrics.k8s.io" "v1beta2.custom.metrics.k8s.io" "v1beta1.custom.metrics.k8s.io" }}
+{{- $bundles := list (merge (dict "resourceNames" $known "verbs" (list "get" "watch")) $rule) }}
+{{- if $apiServices }}
+{{- $bundles = append $bundles (merge (dict "resourceNames" $apiServices "verbs" (list "patch")) $rule) }}
+{{- end }}
+{{- include "tidegauge.grant" (dict "root" . "purpose" "ca-bundle" "rules" $bundles) }}
+{{- end }}
+
+{{- $watch := list }}
+{{- range .Values.rbac.watch }}
+{{- $parts := splitn "." 2 . }}
+{{- $watch = append $watch (dict "apiGroups" (list (default "" $parts._1)) "resources" (list $parts._0) "verbs" (list "list" "watch")) }}
+{{- end }}
+{{- if $watch }}
+{{- range .Values.rbac.watchNamespaces }}
+{{- include "tidegauge.grant" (dict "root" $ "purpose" "watch" "rules" $watch "namespace" .) }}
+{{- else }}
+{{- include "tidegauge.grant" (dict "root" $ "purpose" "watch" "rules" $watch) }}
+{{- end }}
+{{- end }}
