@@ -14,4 +14,6 @@ pub use client::{Endpoint, EndpointSettings, Reply};
 pub use tls::TlsSettings;
 
 /// Adds every kind of source.
-pub fn register(_registry: &mut impl Registry) {}
+pub fn register(registry: &mut impl Registry) {
+    registry.add::<redis::Redis>();
+}

@@ -1,1 +1,94 @@
+//! The `redis` source: sizes, numbers, stream groups and job queues, read with `+@read` commands only.
 
+mod candidates;
+mod client;
+mod measure;
+mod one_or_many;
+mod pages;
+mod plain;
+mod query;
+mod queue;
+mod settings;
+mod stream;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tidegauge_source::{Arguments, Context, Query, Reading, SettingErrors, Source, SourceError, Template, Timing};
+
+use self::candidates::{Absent, Candidates};
+use self::client::{Client, Session};
+use self::query::RedisQuery;
+
+pub(crate) struct Redis {
+    client: Client,
+    candidates: Candidates,
+}
+
+#[async_trait]
+impl Source for Redis {
+    const KIND: &'static str = "redis";
+    type Settings = settings::Settings;
+    type Keys = query::Keys;
+    type Query = RedisQuery;
+
+    fn build(settings: Self::Settings, _: &Context) -> Result<Self, SettingErrors> {
+        Ok(Self { client: settings.into_client()?, candidates: Candidates::default() })
+    }
+
+    fn prepare(&self, keys: Self::Keys, _: Timing) -> Result<RedisQuery, SettingErrors> {
+        keys.validate()
+    }
+
+    fn timeout(&self) -> Duration {
+        self.client.timeout
+    }
+
+    async fn fetch(&self, query: &RedisQuery, arguments: &Arguments) -> Result<Reading, SourceError> {
+        let limit = self.timeout();
+        tokio::time::timeout(limit, self.read(query, arguments)).await.unwrap_or(Err(SourceError::timeout(limit)))
+    }
+}
+
+/// What Redis holds under a name.
+enum Found {
+    Present(Reading),
+    /// Nothing, which is 0 or a slip in the name.
+    Nothing(Absent),
+}
+
+impl Redis {
+    async fn read(&self, query: &RedisQuery, arguments: &Arguments) -> Result<Reading, SourceError> {
+        let session = &mut Session::begin(&self.client).await?;
+        // Arguments travel as whole protocol strings, so they need no escaping.
+        let fill = |template: &Template| template.fill(arguments, str::to_owned);
+        let found = match query {
+            RedisQuery::Length(keys) => plain::length(session, keys.iter().map(fill).collect()).await?,
+            RedisQuery::Value { key, field } => {
+                Found::Present(plain::value(session, &fill(key), field.as_ref().map(fill)).await?)
+            }
+            RedisQuery::Stream { key, group, measure } => {
+                stream::read(session, &fill(key), &fill(group), *measure).await?
+            }
+            RedisQuery::Queue { name, prefix, library, measure } => {
+                library.read(session, &fill(prefix), &fill(name), *measure).await?
+            }
+        };
+        let mut reading = match found {
+            Found::Present(reading) => {
+                if query.leaves_no_trace() {
+                    self.candidates.remember(query.describe(arguments));
+                }
+                reading
+            }
+            Found::Nothing(_) if self.candidates.remembers(&query.describe(arguments)) => Reading::scalar(0.0),
+            // With placeholders the asker picks the name, and must not learn the names of other tenants.
+            Found::Nothing(absent) if !query.placeholders().is_empty() => {
+                Reading::scalar(0.0).with_warning(absent.warning)
+            }
+            Found::Nothing(absent) => Reading::scalar(0.0).with_warning(self.candidates.explain(session, absent).await),
+        };
+        reading.warnings.extend(session.shortfall.take().map(|why| format!("this is a lower bound: {why}")));
+        Ok(reading)
+    }
+}

@@ -1,0 +1,75 @@
+//! Getting pipelines to the right server, with no command but the reads themselves.
+
+mod address;
+mod call;
+mod connection;
+mod pool;
+mod sentinel;
+mod session;
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use redis::cluster_routing::Slot;
+
+pub use self::address::Address;
+pub use self::call::{Call, Reply};
+pub use self::connection::Access;
+use self::pool::Pool;
+pub use self::sentinel::Sentinels;
+pub use self::session::Session;
+
+pub struct Client {
+    entrance: Entrance,
+    pool: Pool,
+    pub timeout: Duration,
+    /// Learnt from `MOVED` replies, as `CLUSTER SLOTS` is not a read command.
+    slot_owners: Mutex<HashMap<Slot, Address>>,
+}
+
+/// Where a call goes when the owner of its key is not known.
+pub enum Entrance {
+    /// One server, or nodes of a Cluster with those that failed last.
+    Servers(Mutex<Vec<Address>>),
+    Sentinels(Box<Sentinels>),
+}
+
+impl Client {
+    pub fn new(entrance: Entrance, access: Access, timeout: Duration) -> Self {
+        Self { entrance, pool: Pool::new(access), timeout, slot_owners: Mutex::default() }
+    }
+
+    fn distrust(&self, address: &Address) {
+        lock(&self.slot_owners).retain(|_, owner| owner != address);
+        if let Entrance::Servers(servers) = &self.entrance {
+            lock(servers).sort_by_key(|server| server == address);
+        }
+    }
+}
+
+/// Nothing here is left half-changed by a panic.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs on an early return, and when a timeout drops the future.
+struct OnFailure<F: FnOnce()>(Option<F>);
+
+impl<F: FnOnce()> OnFailure<F> {
+    fn new(action: F) -> Self {
+        Self(Some(action))
+    }
+
+    fn succeeded(mut self) {
+        self.0 = None;
+    }
+}
+
+impl<F: FnOnce()> Drop for OnFailure<F> {
+    fn drop(&mut self) {
+        if let Some(action) = self.0.take() {
+            action();
+        }
+    }
+}

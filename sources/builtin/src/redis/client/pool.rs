@@ -1,0 +1,60 @@
+//! Idle connections. One is taken out for a pipeline and put back only once all its replies are read, so a timeout
+//! or a cancelled fetch always ends in a new connection.
+
+use std::sync::Mutex;
+
+use redis::Cmd;
+use tidegauge_source::{ErrorKind, SourceError};
+
+use super::connection::{Access, Connection, Login, Received};
+use super::{Address, OnFailure, lock};
+
+const MAX_IDLE_PER_SERVER: usize = 16;
+
+pub struct Pool {
+    pub access: Access,
+    idle: Mutex<Vec<Connection>>,
+}
+
+impl Pool {
+    pub fn new(access: Access) -> Self {
+        Self { access, idle: Mutex::default() }
+    }
+
+    pub async fn exchange(&self, address: &Address, login: &Login, commands: &[&Cmd]) -> Result<Received, SourceError> {
+        // If the server vanished without a word, each idle connection to it would cost a timeout of its own.
+        let close_the_rest = OnFailure::new(|| lock(&self.idle).retain(|idle| idle.address != *address));
+        let mut reused = self.take(address, login);
+        loop {
+            let is_reused = reused.is_some();
+            let mut connection = match reused.take() {
+                Some(connection) => connection,
+                None => Connection::open(address, &self.access, login).await?,
+            };
+            match connection.exchange(commands).await {
+                Ok(received) => {
+                    close_the_rest.succeeded();
+                    self.put_back(connection);
+                    return Ok(received);
+                }
+                // Servers close idle connections, and restart.
+                Err(error) if is_reused && error.kind() == ErrorKind::Unreachable => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    fn take(&self, address: &Address, login: &Login) -> Option<Connection> {
+        let mut idle = lock(&self.idle);
+        idle.retain(|connection| !connection.is_expired() && connection.login == *login);
+        let position = idle.iter().rposition(|connection| connection.address == *address)?;
+        Some(idle.remove(position))
+    }
+
+    fn put_back(&self, connection: Connection) {
+        let mut idle = lock(&self.idle);
+        if idle.iter().filter(|other| other.address == connection.address).count() < MAX_IDLE_PER_SERVER {
+            idle.push(connection);
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Asking Sentinels for the master. A demoted master goes on answering reads, so no error tells of a failover: the
+//! question is put again before each fetch.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use tidegauge_source::{ErrorKind, SourceError};
+use tokio::sync::Mutex;
+use tokio::time::{Instant, timeout_at};
+
+use super::connection::Access;
+use super::pool::Pool;
+use super::{Address, Call};
+
+/// Lets the fetches of one moment share a lookup.
+const REUSE: Duration = Duration::from_millis(250);
+/// How long the other Sentinels get once one has answered.
+const STRAGGLERS: Duration = Duration::from_millis(100);
+
+pub struct Sentinels {
+    addresses: Vec<Address>,
+    master_name: String,
+    pool: Pool,
+    latest: Mutex<Option<(Address, Instant)>>,
+}
+
+impl Sentinels {
+    pub fn new(addresses: Vec<Address>, master_name: String, access: Access) -> Self {
+        Self { addresses, master_name, pool: Pool::new(access), latest: Mutex::default() }
+    }
+
+    pub async fn master(&self) -> Result<Address, SourceError> {
+        let mut latest = self.latest.lock().await;
+        if let Some((master, _)) = latest.as_ref().filter(|(_, found)| found.elapsed() < REUSE) {
+            return Ok(master.clone());
+        }
+        let master = self.vote().await?;
+        *latest = Some((master.clone(), Instant::now()));
+        Ok(master)
+    }
+
+    /// All are asked, since one that is cut off from the rest still names the old master.
+    async fn vote(&self) -> Result<Address, SourceError> {
+        let mut answers: FuturesUnordered<_> =
+            self.addresses.iter().map(|sentinel| async move { (sentinel, self.ask(sentinel).await) }).collect();
+        let mut votes = BTreeMap::<Address, usize>::new();
+        let mut failures = BTreeMap::new();
+        let mut closing = None;
+        loop {
+            let answer = match closing {
+                Some(closing) => timeout_at(closing, answers.next()).await.unwrap_or_default(),
+                None => answers.next().await,
+            };
+            match answer {
+                Some((_, Ok(master))) => {
+                    *votes.entry(master).or_default() += 1;
+                    closing.get_or_insert_with(|| Instant::now() + STRAGGLERS);
+                }
+                // A Sentinel's own words say more than another's refused connection.
+                Some((sentinel, Err(error))) => {
+                    failures.insert((error.kind() == ErrorKind::Unreachable, sentinel), error);
+                }
+                None => break,
+            }
+        }
+        let most = votes.values().max().copied();
+        let mut leaders = votes.into_iter().filter(|(_, count)| Some(*count) == most).map(|(master, _)| master);
+        match (leaders.next(), leaders.next(), failures.into_values().next()) {
+            (Some(master), None, _) => Ok(master),
+            (None, _, Some(error)) => {
+                Err(SourceError::new(error.kind(), format!("no Sentinel names the master: {error}")))
+            }
+            _ => {
+                let message = format!("the Sentinels disagree on the address of {}", self.master_name);
+                Err(SourceError::new(ErrorKind::Partial, message))
+            }
+        }
+    }
+
+    async fn ask(&self, sentinel: &Address) -> Result<Address, SourceError> {
+        let call = Call::new("SENTINEL GET-MASTER-ADDR-BY-NAME", &self.master_name);
+        let mut received = self.pool.exchange(sentinel, &self.pool.access.login()?, &[&call.command]).await?;
+        let reply = call.answered(received.values.pop().unwrap_or_default());
+        let refuse = |kind, problem: &str| SourceError::new(kind, format!("{sentinel} {problem}"));
+        if reply.is_error("NOAUTH") {
+            return Err(refuse(ErrorKind::Denied, "requires a password (NOAUTH); set sentinel.password"));
+        }
+        if reply.is_error("ERR unknown command") {
+            return Err(refuse(ErrorKind::Rejected, "is not a Sentinel; url must name the Sentinels"));
+        }
+        let (host, port) = reply
+            .read::<Option<(String, u16)>>()?
+            .ok_or_else(|| refuse(ErrorKind::Rejected, &format!("watches no master named {}", self.master_name)))?;
+        Ok(Address { host, port })
+    }
+}

@@ -1,0 +1,170 @@
+//! A consumer group of a stream.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use redis::{FromRedisValue, ParsingError, Value};
+use tidegauge_source::text::list_some;
+use tidegauge_source::{ErrorKind, Reading, SourceError};
+
+use super::Found;
+use super::candidates::{Absent, Search};
+use super::client::{Call, Session};
+use super::measure::{Measure, Tally};
+use super::pages::Pages;
+
+/// Redis' own `lag` is absent on 6, null after some deletes, and too high after some trims. Up to this many entries
+/// we count for ourselves.
+const ALWAYS_COUNTED: u64 = 1000;
+/// A smaller id, which as a time would lie before 2001, was chosen by the producer.
+const EARLIEST_MILLISECONDS: u64 = 1_000_000_000_000;
+const STREAMS: &[Search] = &[Search { key_type: "stream", pattern: "*" }];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Id {
+    milliseconds: u64,
+    sequence: u64,
+}
+
+impl Id {
+    /// Redis 6.0 has no exclusive ranges.
+    fn next(self) -> Self {
+        match self.sequence.checked_add(1) {
+            Some(sequence) => Self { sequence, ..self },
+            None => self.milliseconds.checked_add(1).map_or(self, |milliseconds| Self { milliseconds, sequence: 0 }),
+        }
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}-{}", self.milliseconds, self.sequence)
+    }
+}
+
+/// Takes an id, or a row of `XRANGE` or `XPENDING`, which starts with one.
+impl FromRedisValue for Id {
+    fn from_redis_value(value: Value) -> Result<Self, ParsingError> {
+        let text = String::from_redis_value(match value {
+            Value::Array(row) => row.into_iter().next().unwrap_or_default(),
+            id => id,
+        })?;
+        let parse = |(milliseconds, sequence): (&str, &str)| {
+            Some(Self { milliseconds: milliseconds.parse().ok()?, sequence: sequence.parse().ok()? })
+        };
+        text.split_once('-').and_then(parse).ok_or_else(|| "not a stream id".into())
+    }
+}
+
+struct Group {
+    name: String,
+    pending: u64,
+    last_delivered: Id,
+    lag: Option<i64>,
+}
+
+impl FromRedisValue for Group {
+    fn from_redis_value(value: Value) -> Result<Self, ParsingError> {
+        let mut fields = HashMap::<String, Value>::from_redis_value(value)?;
+        let mut take = |name: &str| fields.remove(name).unwrap_or_default();
+        Ok(Self {
+            name: String::from_utf8_lossy(&Vec::from_redis_value(take("name"))?).into(),
+            pending: u64::from_redis_value(take("pending"))?,
+            last_delivered: Id::from_redis_value(take("last-delivered-id"))?,
+            lag: Option::from_redis_value(take("lag"))?,
+        })
+    }
+}
+
+pub async fn read(session: &mut Session<'_>, key: &str, group: &str, measure: Measure) -> Result<Found, SourceError> {
+    let [groups, length, first] =
+        session.pipeline([Call::new("XINFO GROUPS", key), Call::new("XLEN", key), range(key, "-", "+", 1)]).await?;
+    if groups.is_error("ERR no such key") {
+        let warning = format!("Redis has no stream {key}, so it counts as empty");
+        return Ok(Found::Nothing(Absent { warning, names: vec![key.into()], searches: STREAMS }));
+    }
+    let groups: Vec<Group> = groups.read()?;
+    let Some(group) = groups.iter().find(|candidate| candidate.name == group) else {
+        let others = list_some(groups.iter().map(|other| other.name.as_str()));
+        let others = if others.is_empty() { "it has none".into() } else { format!("it has: {others}") };
+        return Ok(Found::Present(Reading::no_data(format!("the stream {key} has no group {group}; {others}"))));
+    };
+    let mut tally = Tally { running: group.pending as f64, ..Tally::default() };
+    if let Some(first) = first.read::<Vec<Id>>()?.pop() {
+        if measure.counts_waiting() {
+            tally.waiting = undelivered(session, key, group, length.read()?, first).await? as f64;
+        } else if measure == Measure::Age {
+            tally.saw_job_from(oldest_unfinished(session, key, group, first).await?);
+        }
+    }
+    Ok(Found::Present(Reading::scalar(tally.get(measure))))
+}
+
+fn range(key: &str, start: impl ToString, end: impl ToString, count: u64) -> Call {
+    Call::new("XRANGE", key).arg((start.to_string(), end.to_string(), "COUNT", count))
+}
+
+async fn undelivered(
+    session: &mut Session<'_>,
+    key: &str,
+    group: &Group,
+    length: u64,
+    first: Id,
+) -> Result<u64, SourceError> {
+    if group.last_delivered < first {
+        return Ok(length);
+    }
+    let lag = group.lag.and_then(|lag| u64::try_from(lag).ok()).map(|lag| lag.min(length));
+    let mut pages = Pages::new(session, key);
+    let (mut counted, mut last) = (0, group.last_delivered);
+    while let Some(size) = pages.next_size(session) {
+        let page: Vec<Id> = session.one(range(key, last.next(), "+", size)).await?.read()?;
+        counted += page.len() as u64;
+        match page.last() {
+            Some(id) if page.len() as u64 == size => last = *id,
+            _ => return Ok(counted),
+        }
+        if let Some(lag) = lag.filter(|lag| counted > ALWAYS_COUNTED && *lag >= counted) {
+            return Ok(lag);
+        }
+    }
+    // Entries so large that counting stopped early.
+    if let Some(lag) = lag.filter(|lag| *lag >= counted) {
+        session.shortfall = None;
+        return Ok(lag);
+    }
+    Ok(counted)
+}
+
+/// When the oldest entry that is undelivered or unacknowledged was added.
+async fn oldest_unfinished(
+    session: &mut Session<'_>,
+    key: &str,
+    group: &Group,
+    first: Id,
+) -> Result<Option<f64>, SourceError> {
+    let mut oldest = session.one(range(key, group.last_delivered.next(), "+", 1)).await?.read::<Vec<Id>>()?.pop();
+    // An entry stays pending after it is deleted or trimmed, though nobody can work on it.
+    let mut pages = Pages::new(session, key);
+    let mut start = Some(first).filter(|_| group.pending > 0);
+    while let Some(from) = start
+        && let Some(size) = pages.next_size(session)
+    {
+        let call = Call::new("XPENDING", key).arg((&group.name, from.to_string(), "+", size));
+        let pending: Vec<Id> = session.one(call).await?.read()?;
+        start = pending.last().filter(|_| pending.len() as u64 == size).map(|last| last.next());
+        for entry in session.all(pending.iter().map(|id| range(key, id, id, 1)).collect()).await? {
+            if let Some(id) = entry.read::<Vec<Id>>()?.pop() {
+                oldest = Some(oldest.map_or(id, |other| other.min(id)));
+                start = None;
+            }
+        }
+    }
+    match oldest {
+        Some(id) if id.milliseconds < EARLIEST_MILLISECONDS => {
+            let message = format!("the ids in {key} are not times, so its age is unknown; add entries with the id *");
+            Err(SourceError::new(ErrorKind::BadReply, message))
+        }
+        oldest => Ok(oldest.map(|id| id.milliseconds as f64 / 1e3)),
+    }
+}
