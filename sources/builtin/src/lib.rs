@@ -11,9 +11,12 @@ mod tls;
 use tidegauge_source::Registry;
 
 pub use client::{Endpoint, EndpointSettings, Reply};
+pub use prometheus::prometheus_api;
 pub use tls::TlsSettings;
 
 /// Adds every kind of source.
 pub fn register(registry: &mut impl Registry) {
+    registry.add::<prometheus::Prometheus>();
+    registry.add::<http::Http>();
     registry.add::<redis::Redis>();
 }

@@ -6,7 +6,6 @@ use reqwest::header::HeaderMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidegauge_source::{Period, Secret, SettingErrors, SourceError};
-use url::Url;
 
 use super::address::shown;
 use super::{Address, Client, ClientSettings, Reply, Request, Response};
@@ -75,19 +74,15 @@ impl Endpoint {
         request: Request,
         read: impl FnOnce(Response) -> F,
     ) -> Result<Reply, SourceError> {
-        let url = request.url.clone();
+        let place = shown(&request.url);
         let work = async {
             let mut unanswered = Unanswered(Some(&self.client));
             let response = self.client.session()?.send(request).await?;
             unanswered.0 = None;
             read(response).await
         };
-        self.client.in_time(work).await.map_err(|error| blame(&url, &error))
+        self.client.in_time(work).await.map_err(|error| SourceError::new(error.kind(), format!("{place}: {error}")))
     }
-}
-
-fn blame(url: &Url, error: &SourceError) -> SourceError {
-    SourceError::new(error.kind(), format!("{}: {error}", shown(url)))
 }
 
 /// A peer that vanished leaves idle connections that look alive, and each would cost a whole timeout to find out.

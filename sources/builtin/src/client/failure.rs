@@ -74,8 +74,27 @@ pub(super) fn of_status(status: StatusCode, body: &[u8], redactor: &Redactor) ->
     SourceError::new(if is_denial { ErrorKind::Denied } else { ErrorKind::Rejected }, message)
 }
 
+pub(crate) fn bad_reply(message: impl AsRef<str>) -> SourceError {
+    SourceError::new(ErrorKind::BadReply, message)
+}
+
+/// Leaves out the position and what stands there, which change from one reply to the next.
+pub(crate) fn not_json(text: &str, error: &serde_json::Error) -> SourceError {
+    let cause = error.to_string();
+    match cause.split(" at line ").next().unwrap_or_default() {
+        _ if text.trim().is_empty() => bad_reply("the reply is empty"),
+        _ if error.is_eof() => SourceError::new(ErrorKind::Partial, "the reply is JSON that was cut short"),
+        _ if error.is_data() => bad_reply("the reply is JSON, but not what this API sends; check the URL"),
+        _ if text.starts_with("# HELP") || text.starts_with("# TYPE") => {
+            bad_reply("the reply is Prometheus text, not JSON; read it with `series` in an http source")
+        }
+        "recursion limit exceeded" => SourceError::new(ErrorKind::TooLarge, "the reply nests deeper than 127 levels"),
+        cause => bad_reply(format!("the reply is not JSON: {cause}")),
+    }
+}
+
 /// Such as `an HTML login page titled "Sign in"`, if `text` is HTML.
-pub(crate) fn html_page(text: &str) -> Option<String> {
+pub(super) fn html_page(text: &str) -> Option<String> {
     let text = text.trim_start();
     if !text.starts_with('<') {
         return None;

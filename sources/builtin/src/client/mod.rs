@@ -20,9 +20,9 @@ use tidegauge_source::{ErrorKind, SettingErrors, SourceError};
 pub(crate) use address::Address;
 use credentials::Credentials;
 pub use endpoint::{Endpoint, EndpointSettings};
-pub(crate) use failure::html_page;
+pub(crate) use failure::{bad_reply, not_json};
 pub use response::Reply;
-pub(crate) use response::{MAX_REPLY_BYTES, Response};
+pub(crate) use response::Response;
 pub(crate) use session::{Request, Session};
 pub(crate) use settings::{BasicAuth, ClientSettings, checked_timeout, http_settings, refuse_lookalikes};
 

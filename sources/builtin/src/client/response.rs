@@ -1,16 +1,21 @@
 //! Reading a body, up to a limit.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 use reqwest::StatusCode;
-use reqwest::header::HeaderMap;
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use tidegauge_source::text::decode;
 use tidegauge_source::{ErrorKind, SourceError};
 
 use super::credentials::Redactor;
-use super::failure;
+use super::{bad_reply, failure};
 
 /// Counted after decompression.
-pub(crate) const MAX_REPLY_BYTES: usize = 64 << 20;
+const MAX_REPLY_BYTES: usize = 64 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
+/// Parsing more than this would hold up the other tasks of the thread for milliseconds.
+const MAX_BYTES_PARSED_IN_PLACE: usize = 256 << 10;
 
 /// A response whose body is still to come.
 pub(crate) struct Response {
@@ -70,5 +75,38 @@ impl Response {
         }
         let headers = std::mem::take(self.inner.headers_mut());
         Ok(Reply { status: self.inner.status(), headers, body, redactor: self.redactor })
+    }
+}
+
+impl Reply {
+    pub(crate) fn content_type(&self) -> Option<&str> {
+        self.headers.get(CONTENT_TYPE)?.to_str().ok()
+    }
+
+    /// The body as text, unless it is a web page.
+    pub(crate) fn text(&self) -> Result<Cow<'_, str>, SourceError> {
+        let text =
+            decode(&self.body).map_err(|error| bad_reply(format!("the reply is not {} text", error.encoding)))?;
+        self.refuse_html(&text)?;
+        Ok(text)
+    }
+
+    pub(crate) fn refuse_html(&self, text: &str) -> Result<(), SourceError> {
+        let page = text.trim_start().starts_with('<').then(|| failure::html_page(&self.redactor.clean(text)));
+        match page.flatten() {
+            Some(page) => Err(bad_reply(format!("the reply is {page}, not data; check the path and the credentials"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Runs `parse`, on a thread of its own if the body is large.
+    pub(crate) async fn parse<T: Send + 'static>(
+        self,
+        parse: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> Result<T, SourceError> {
+        if self.body.len() <= MAX_BYTES_PARSED_IN_PLACE {
+            return Ok(parse(&self));
+        }
+        tokio::task::spawn_blocking(move || parse(&self)).await.map_err(|_| bad_reply("the reply could not be parsed"))
     }
 }

@@ -1,1 +1,133 @@
+//! The `http` source: numbers out of a JSON or Prometheus text endpoint.
 
+mod call;
+pub(crate) mod extract;
+mod json;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tidegauge_source::{Arguments, Context, Query, Reading, SettingErrors, Source, SourceError, Timing};
+
+use call::{Call, Method};
+use extract::{Aggregate, Extraction, ExtractionKeys};
+
+use crate::client::{Address, Endpoint, Reply, http_settings};
+
+pub(crate) struct Http(Endpoint);
+
+http_settings! {
+    /// A server that answers with JSON or Prometheus text.
+    #[schemars(rename = "HttpSettings")]
+    pub(crate) struct Settings {
+        /// The server. Each metric's `path` is appended to it.
+        url: String,
+    }
+}
+
+/// What to request, and where the numbers are in the reply.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(rename = "HttpKeys")]
+pub(crate) struct Keys {
+    /// Appended to the source's URL. It may have a query and placeholders.
+    path: Option<String>,
+    /// GET, or POST if there is a `body`.
+    method: Option<Method>,
+    /// What to post: JSON, written as YAML or in a string, or else the text of a form.
+    body: Option<serde_json::Value>,
+    /// A JSONPath to a number, or to a string that holds a number or a Quantity.
+    value: Option<String>,
+    /// How to combine several matches of `value`.
+    aggregate: Option<Aggregate>,
+    /// A JSONPath whose every match is one sample. `value` and `labels` then start from that match.
+    each: Option<String>,
+    /// For each label, a JSONPath from the match of `each`, or `$~` for that match's own key.
+    labels: Option<BTreeMap<String, String>>,
+    /// A series selector, for a reply in Prometheus or OpenMetrics text.
+    series: Option<String>,
+}
+
+pub(crate) struct HttpQuery {
+    address: Address,
+    call: Call,
+    extraction: Arc<Extraction>,
+}
+
+#[async_trait]
+impl Source for Http {
+    const KIND: &'static str = "http";
+    type Settings = Settings;
+    type Keys = Keys;
+    type Query = HttpQuery;
+
+    fn build(settings: Settings, _: &Context) -> Result<Self, SettingErrors> {
+        Endpoint::at(Address::parse("url", &settings.url), &settings.client()).map(Self)
+    }
+
+    fn prepare(&self, keys: Keys, _: Timing) -> Result<HttpQuery, SettingErrors> {
+        let Keys { path, method, body, value, aggregate, each, labels, series } = keys;
+        let (mut errors, address) = (SettingErrors::default(), self.0.address().clone());
+        let call = errors.keep(Call::new(&address, path.as_deref().unwrap_or_default(), method, body));
+        let extraction = errors.keep(Extraction::new(ExtractionKeys { series, value, aggregate, each, labels }));
+        errors.or(call.zip(extraction).map(|(call, extraction)| HttpQuery {
+            address,
+            call,
+            extraction: extraction.into(),
+        }))
+    }
+
+    fn timeout(&self) -> Duration {
+        self.0.timeout()
+    }
+
+    async fn fetch(&self, query: &HttpQuery, arguments: &Arguments) -> Result<Reading, SourceError> {
+        self.read(query, vec![query.extraction.clone()], arguments).await?.remove(0)
+    }
+
+    async fn fetch_shared(
+        &self,
+        queries: &[Arc<HttpQuery>],
+        arguments: &Arguments,
+    ) -> Vec<Result<Reading, SourceError>> {
+        let Some(first) = queries.first() else { return Vec::new() };
+        let extractions = queries.iter().map(|query| query.extraction.clone()).collect();
+        self.read(first, extractions, arguments).await.unwrap_or_else(|error| vec![Err(error); queries.len()])
+    }
+}
+
+impl Http {
+    /// Makes the call of `query`, and returns one result for each of `extractions`.
+    async fn read(
+        &self,
+        query: &HttpQuery,
+        extractions: Vec<Arc<Extraction>>,
+        arguments: &Arguments,
+    ) -> Result<Vec<Result<Reading, SourceError>>, SourceError> {
+        let deadline = tokio::time::Instant::now() + self.timeout();
+        let reply = self.0.call(query.call.request(&query.address, query.extraction.accept(), arguments)?).await?;
+        let arguments = arguments.clone();
+        let apply = move |reply: &Reply| {
+            extract::apply(&extractions.iter().map(Arc::as_ref).collect::<Vec<_>>(), reply, &arguments)
+        };
+        tokio::time::timeout_at(deadline, reply.parse(apply)).await.map_err(|_| SourceError::timeout(self.timeout()))?
+    }
+}
+
+impl Query for HttpQuery {
+    fn placeholders(&self) -> Vec<String> {
+        self.call.placeholders().chain(self.extraction.placeholders()).collect()
+    }
+
+    fn describe(&self, arguments: &Arguments) -> String {
+        format!("{}, reading {}", self.call.describe(&self.address, arguments), self.extraction.describe(arguments))
+    }
+
+    fn shared_call(&self) -> Option<String> {
+        Some(format!("{:?} {}", self.call, self.extraction.accept()))
+    }
+}

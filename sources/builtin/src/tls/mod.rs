@@ -14,6 +14,7 @@ use tidegauge_source::{ErrorKind, Secret, SettingErrors, SourceError};
 use verify::Verifier;
 pub(crate) use verify::explain;
 
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds without CMake")]
 static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| rustls::crypto::ring::default_provider().into());
 
 static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {

@@ -1,0 +1,167 @@
+//! Reading the API's replies, series by series and with no tree in between.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{self, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+use tidegauge_source::text::one_line;
+use tidegauge_source::{ErrorKind, Labels, Reading, Sample, SourceError};
+
+use crate::client::{Reply, bad_reply, not_json};
+
+const MAX_WARNINGS: usize = 3;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Envelope<D> {
+    status: String,
+    data: Option<D>,
+    error: Option<String>,
+    warnings: Option<Vec<String>>,
+    /// VictoriaMetrics' mark.
+    is_partial: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Data<'a> {
+    result_type: String,
+    /// It may come before its type. Some servers send `null` for an empty vector.
+    #[serde(borrow)]
+    result: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+#[derive(Deserialize)]
+struct Series<'a> {
+    #[serde(default, deserialize_with = "labels")]
+    metric: Labels,
+    #[serde(borrow)]
+    value: Option<(IgnoredAny, Text<'a>)>,
+    histogram: Option<IgnoredAny>,
+}
+
+/// The `data` of a successful reply, and the warnings to pass on.
+pub(super) fn open<'a, D: Deserialize<'a>>(
+    reply: &Reply,
+    text: &'a str,
+    allow_partial: bool,
+) -> Result<(D, Vec<String>), SourceError> {
+    let envelope: Envelope<D> = serde_json::from_str(text).map_err(|error| not_json(text, &error))?;
+    if envelope.status != "success" {
+        let cause = reply.redactor.clean(&envelope.error.unwrap_or(envelope.status));
+        return Err(SourceError::new(ErrorKind::Rejected, format!("the query failed: {cause}")));
+    }
+    // Thanos and remote read report a missing store as a warning. The engine's remarks on a query have a prefix.
+    let mut notes = envelope.warnings.unwrap_or_default();
+    notes.sort_unstable();
+    let (mut warnings, mut gaps): (Vec<_>, Vec<_>) = notes
+        .iter()
+        .filter(|note| !note.starts_with("PromQL info"))
+        .map(|note| one_line(&reply.redactor.clean(note), 300))
+        .partition(|note| note.starts_with("PromQL warning"));
+    gaps.extend((envelope.is_partial == Some(true)).then(|| "a storage node did not answer".into()));
+    match gaps.first() {
+        Some(gap) if allow_partial => warnings.insert(0, format!("the reply is partial: {gap}")),
+        Some(gap) => return Err(SourceError::new(ErrorKind::Partial, format!("the reply is partial: {gap}"))),
+        None => {}
+    }
+    warnings.truncate(MAX_WARNINGS);
+    Ok((envelope.data.ok_or_else(|| bad_reply("the reply has no data field"))?, warnings))
+}
+
+pub(super) fn reading(reply: &Reply, allow_partial: bool) -> Result<Reading, SourceError> {
+    let text = reply.text()?;
+    let (data, warnings) = open::<Data>(reply, &text, allow_partial)?;
+    let result = data.result.get();
+    let reading = match data.result_type.as_str() {
+        "vector" if result == "null" => Reading::default(),
+        "vector" => vector(result)?,
+        "scalar" => {
+            let (_, value): (IgnoredAny, Text) =
+                serde_json::from_str(result).map_err(|error| not_json(result, &error))?;
+            Reading::scalar(number(&value)?)
+        }
+        "matrix" => {
+            return Err(bad_reply("the query gives a range vector; wrap it in rate, avg_over_time or the like"));
+        }
+        "string" => return Err(bad_reply("the query gives a string, not a number")),
+        _ => return Err(bad_reply("the query gives neither a vector nor a scalar")),
+    };
+    Ok(Reading { warnings, ..reading })
+}
+
+fn number(Text(text): &Text) -> Result<f64, SourceError> {
+    text.parse().map_err(|_| bad_reply("a sample's value is not a number"))
+}
+
+fn vector(result: &str) -> Result<Reading, SourceError> {
+    let mut collector = Collector { reading: Reading::default(), refusal: None };
+    if let Err(error) = serde_json::Deserializer::from_str(result).deserialize_seq(&mut collector) {
+        return Err(collector.refusal.unwrap_or_else(|| not_json(result, &error)));
+    }
+    let samples = &collector.reading.samples;
+    let mut seen = HashSet::with_capacity(samples.len());
+    if let Some(repeated) = samples.iter().find(|sample| !seen.insert(&sample.labels)) {
+        return Err(bad_reply(format!("the reply has the series {} twice", repeated.labels)));
+    }
+    Ok(collector.reading)
+}
+
+struct Collector {
+    reading: Reading,
+    refusal: Option<SourceError>,
+}
+
+impl Collector {
+    fn add(&mut self, series: Series) -> Result<(), SourceError> {
+        match series.value {
+            Some((_, value)) => self.reading.push(Sample::new(series.metric, number(&value)?)),
+            None if series.histogram.is_some() => {
+                Err(bad_reply("the query gives a native histogram; wrap it in histogram_quantile or histogram_count"))
+            }
+            None => Err(bad_reply("a series in the reply has no value")),
+        }
+    }
+}
+
+impl<'de> Visitor<'de> for &mut Collector {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a list of series")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
+        while let Some(series) = list.next_element()? {
+            if let Err(refusal) = self.add(series) {
+                self.refusal = Some(refusal);
+                return Err(de::Error::custom("refused"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn labels<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Labels, D::Error> {
+    deserializer.deserialize_map(LabelsVisitor)
+}
+
+struct LabelsVisitor;
+
+impl<'de> Visitor<'de> for LabelsVisitor {
+    type Value = Labels;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("labels")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Labels, A::Error> {
+        std::iter::from_fn(|| map.next_entry::<Box<str>, Box<str>>().transpose()).collect()
+    }
+}
