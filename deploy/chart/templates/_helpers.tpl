@@ -32,6 +32,25 @@ labels:
 {{- if not (or .Values.tls.existingSecret .Values.tls.certManager.enabled) }}true{{ end }}
 {{- end }}
 
+{{- define "tidegauge.tlsSecret" -}}
+{{- if .Values.tls.certManager.enabled }}
+{{- .Release.Name }}-serving
+{{- else }}
+{{- .Values.tls.existingSecret | default (printf "%s-tls" .Release.Name) }}
+{{- end }}
+{{- end }}
+
+{{/* The name that kube-apiserver verifies. */}}
+{{- define "tidegauge.host" -}}
+{{ .Release.Name }}.{{ .Release.Namespace }}.svc
+{{- end }}
+
+{{/* The text of the config file. */}}
+{{- define "tidegauge.config" -}}
+{{- $config := .Values.config | default (dict "sources" dict "metrics" dict) }}
+{{- if kindIs "string" $config }}{{ $config }}{{ else }}{{ toYaml $config }}{{ end }}
+{{- end }}
+
 {{/*
 Grants something to a service account: ours, unless `subject` is given. With `rules` it makes a role for them; else it
 binds the existing role named `role`. With `namespace` the grant holds there alone.

@@ -13,7 +13,7 @@ metadata:
 {{- $autoscaler := dict "name" "horizontal-pod-autoscaler" "namespace" "kube-system" }}
 {{- include "tidegauge.grant" (dict "root" . "purpose" "autoscaler" "rules" $readMetrics "subject" $autoscaler) }}
 
-{{- if .Values.rbac.forward }}
+{{- if or .Values.rbac.forward (include "tidegauge.config" . | fromYaml).forward }}
 {{- include "tidegauge.grant" (dict "root" . "purpose" "forward" "rules" $readMetrics) }}
 {{- end }}
 
