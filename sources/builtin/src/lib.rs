@@ -16,6 +16,7 @@ pub use tls::TlsSettings;
 
 /// Adds every kind of source.
 pub fn register(registry: &mut impl Registry) {
+    registry.add::<pods::Pods>();
     registry.add::<prometheus::Prometheus>();
     registry.add::<http::Http>();
     registry.add::<redis::Redis>();

@@ -1,1 +1,146 @@
+//! The `pods` source: reads each selected pod directly.
 
+mod attempt;
+mod page;
+mod scraper;
+mod settings;
+mod tally;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::FutureExt;
+use tidegauge_source::{
+    Arguments, Context, ErrorKind, Pod, PodWatch, Query, Reading, SettingErrors, Source, SourceError, Timing,
+};
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout_at};
+
+use crate::client::Client;
+use crate::http::extract::{Extraction, ExtractionKeys};
+use attempt::{Call, Question, Readings};
+use page::{LARGE_PAGES_AT_ONCE, Location, PageReader};
+use scraper::Scraper;
+use settings::{Checked, PodsKeys, PodsSettings};
+
+pub(crate) struct Pods {
+    /// Such as `app=web in namespace shop`.
+    selection: String,
+    /// Absent when there is no cluster.
+    watch: Option<Arc<dyn PodWatch>>,
+    location: Arc<Location>,
+    client: Client,
+    large_pages: Arc<Semaphore>,
+    scraper: Scraper,
+}
+
+#[derive(Clone)]
+pub(crate) struct PodsQuery {
+    extraction: Arc<Extraction>,
+    /// The keys as text, which outlasts this object when a reload prepares them again.
+    identity: String,
+    max_age: Duration,
+    call: String,
+}
+
+#[async_trait]
+impl Source for Pods {
+    const KIND: &'static str = "pods";
+    type Settings = PodsSettings;
+    type Keys = PodsKeys;
+    type Query = PodsQuery;
+
+    fn build(settings: PodsSettings, context: &Context) -> Result<Self, SettingErrors> {
+        let Checked { namespace, selector, location, min_coverage, client } = settings.check()?;
+        Ok(Self {
+            selection: format!("{selector} in namespace {namespace}"),
+            watch: context.pods.as_ref().map(|directory| directory.watch(&namespace, &selector)),
+            location: Arc::new(location),
+            large_pages: Arc::new(Semaphore::new(LARGE_PAGES_AT_ONCE)),
+            scraper: Scraper::new(min_coverage, client.timeout()),
+            client,
+        })
+    }
+
+    fn prepare(&self, keys: PodsKeys, timing: Timing) -> Result<PodsQuery, SettingErrors> {
+        let identity = format!("{keys:?}");
+        let PodsKeys { series, value, aggregate, each, labels } = keys;
+        let extraction = Arc::new(Extraction::new(ExtractionKeys { series, value, aggregate, each, labels })?);
+        let call = format!("GET {} on each pod with {}", self.location, self.selection);
+        Ok(PodsQuery { extraction, identity, max_age: timing.max_age, call })
+    }
+
+    fn timeout(&self) -> Duration {
+        self.client.timeout()
+    }
+
+    async fn fetch(&self, query: &PodsQuery, arguments: &Arguments) -> Result<Reading, SourceError> {
+        self.read(&[Arc::new(query.clone())], arguments).await?.remove(0)
+    }
+
+    async fn fetch_shared(&self, queries: &[Arc<PodsQuery>], arguments: &Arguments) -> Readings {
+        self.read(queries, arguments).await.unwrap_or_else(|error| vec![Err(error); queries.len()])
+    }
+}
+
+impl Pods {
+    async fn read(&self, queries: &[Arc<PodsQuery>], arguments: &Arguments) -> Result<Readings, SourceError> {
+        // A little early, so that a caller who waits for `timeout` gets the tally and not a bare timeout.
+        let deadline = Instant::now() + self.timeout() - self.timeout() / 20;
+        let mut pods = self.list(deadline).await?;
+        let is_any_selected = !pods.is_empty();
+        pods.retain(|pod| pod.has_been_ready);
+        if pods.is_empty() {
+            let why = match is_any_selected {
+                true => format!("no pod with {} has been ready yet", self.selection),
+                false => format!("there is no pod with {}", self.selection),
+            };
+            return Ok(vec![Ok(Reading::no_data(why)); queries.len()]);
+        }
+        let call = self.call(queries, arguments, pods.len())?;
+        Ok(self.scraper.scrape(&pods, call, deadline).await)
+    }
+
+    async fn list(&self, deadline: Instant) -> Result<Vec<Arc<Pod>>, SourceError> {
+        let no_cluster = "the pods source needs a cluster; run in one or pass --kubeconfig, without --standalone";
+        let watch = self.watch.as_ref().ok_or_else(|| SourceError::new(ErrorKind::Unreachable, no_cluster))?;
+        timeout_at(deadline, watch.pods()).await.unwrap_or_else(|_| {
+            let message = format!("timed out waiting for the API server to list the pods with {}", self.selection);
+            Err(SourceError::new(ErrorKind::Timeout, message))
+        })
+    }
+
+    fn call(&self, queries: &[Arc<PodsQuery>], arguments: &Arguments, pod_count: usize) -> Result<Call, SourceError> {
+        let question = |query: &Arc<PodsQuery>| Question {
+            identity: format!("{} {arguments:?}", query.identity).into(),
+            max_age: query.max_age,
+        };
+        let reader = Arc::new(PageReader {
+            session: self.client.session()?,
+            location: self.location.clone(),
+            large_pages: self.large_pages.clone(),
+            extractions: queries.iter().map(|query| query.extraction.clone()).collect(),
+            arguments: arguments.clone(),
+            pod_count,
+        });
+        let read = move |pod| reader.clone().read(pod).boxed();
+        Ok(Call { questions: queries.iter().map(question).collect(), read: Box::new(read) })
+    }
+}
+
+impl Query for PodsQuery {
+    fn placeholders(&self) -> Vec<String> {
+        self.extraction.placeholders()
+    }
+
+    fn describe(&self, arguments: &Arguments) -> String {
+        format!("{}, reading {}", self.call, self.extraction.describe(arguments))
+    }
+
+    fn shared_call(&self) -> Option<String> {
+        Some(self.extraction.accept().into())
+    }
+}

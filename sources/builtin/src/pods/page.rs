@@ -1,0 +1,119 @@
+//! Where a pod's page is, and how it is downloaded.
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use reqwest::header::{CONNECTION, HeaderValue};
+use tidegauge_source::text::list_some;
+use tidegauge_source::{Arguments, ErrorKind, Pod, SettingErrors, SourceError};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use url::Url;
+
+use super::attempt::Readings;
+use crate::client::{Address, Reply, Request, Session, refuse_lookalikes};
+use crate::http::extract::{self, Extraction};
+
+/// Only a few pages at a time may grow past this, or a wrong path on many pods would exhaust the memory.
+const SMALL_PAGE_BYTES: usize = 512 << 10;
+pub(super) const LARGE_PAGES_AT_ONCE: usize = 4;
+/// An idle connection holds a file descriptor, and a buffer as large as the page.
+const MOST_PODS_KEPT_CONNECTED: usize = 100;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Port {
+    Number(u16),
+    Named(String),
+}
+
+pub(super) struct Location {
+    /// Its host and port are replaced for each pod.
+    pattern: Url,
+    port: Port,
+}
+
+impl Location {
+    pub fn new(is_https: bool, port: Port, path: &str) -> Result<Self, SettingErrors> {
+        refuse_lookalikes("path", path)?;
+        let refuse = |message: String| SettingErrors::one("path", message, "write a path such as /actuator/prometheus");
+        if path.contains("<<") {
+            return Err(refuse("a source's path cannot hold a placeholder".into()));
+        }
+        if path.split('?').next().unwrap_or_default().contains("://") {
+            return Err(refuse("this is a URL, but the host is each pod's own".into()));
+        }
+        let root = Address::parse("path", if is_https { "https://pod" } else { "http://pod" })?;
+        Ok(Self { pattern: root.join(path).map_err(|error| refuse(error.to_string()))?, port })
+    }
+
+    pub fn on(&self, pod: &Pod) -> Result<Url, SourceError> {
+        let unreachable = |message: String| SourceError::new(ErrorKind::Unreachable, message);
+        let port = match &self.port {
+            Port::Number(number) => *number,
+            Port::Named(wanted) => match pod.named_ports.iter().find(|(name, _)| name == wanted) {
+                Some((_, number)) => *number,
+                None => {
+                    let names = list_some(pod.named_ports.iter().map(|(name, _)| name.as_str()));
+                    return Err(unreachable(format!("the pod has no port named {wanted}, only [{names}]")));
+                }
+            },
+        };
+        let address = SocketAddr::new(pod.address.ok_or_else(|| unreachable("the pod has no address".into()))?, port);
+        let mut url = self.pattern.clone();
+        let placed = url.set_ip_host(address.ip()).and_then(|()| url.set_port(Some(address.port())));
+        placed.map(|()| url).map_err(|()| unreachable(format!("{address} does not fit in a URL")))
+    }
+}
+
+/// Leaves out the query, which may hold a secret.
+impl fmt::Display for Location {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (scheme, path) = (self.pattern.scheme(), self.pattern.path());
+        match &self.port {
+            Port::Number(number) => write!(formatter, "{scheme}://POD:{number}{path}"),
+            Port::Named(name) => write!(formatter, "{scheme}://POD:{name}{path}"),
+        }
+    }
+}
+
+/// What one fetch needs to read any of its pods.
+pub(super) struct PageReader {
+    pub session: Session,
+    pub location: Arc<Location>,
+    pub large_pages: Arc<Semaphore>,
+    pub extractions: Vec<Arc<Extraction>>,
+    pub arguments: Arguments,
+    pub pod_count: usize,
+}
+
+impl PageReader {
+    /// One result for each extraction. Nothing else of the page is kept.
+    pub async fn read(self: Arc<Self>, pod: Arc<Pod>) -> Result<Readings, SourceError> {
+        let blame = |error: SourceError| SourceError::new(error.kind(), format!("{}: {error}", self.location));
+        let (reply, _place) = self.download(self.location.on(&pod)?).await.map_err(blame)?;
+        let reader = self.clone();
+        let apply = move |reply: &Reply| {
+            extract::apply(&reader.extractions.iter().map(Arc::as_ref).collect::<Vec<_>>(), reply, &reader.arguments)
+        };
+        reply.parse(apply).await
+    }
+
+    /// A large page comes with its place among the few that may be held at once.
+    async fn download(&self, url: Url) -> Result<(Reply, Option<SemaphorePermit<'_>>), SourceError> {
+        let mut request = Request::get(url, self.extractions.first().map_or("*/*", |first| first.accept()));
+        if self.pod_count > MOST_PODS_KEPT_CONNECTED {
+            request.headers.insert(CONNECTION, HeaderValue::from_static("close"));
+        }
+        let mut response = self.session.send(request).await?.successful().await?;
+        let mut body = Vec::new();
+        while body.len() <= SMALL_PAGE_BYTES
+            && let Some(chunk) = response.chunk().await?
+        {
+            body.extend_from_slice(&chunk);
+        }
+        let place = if body.len() > SMALL_PAGE_BYTES { self.large_pages.acquire().await.ok() } else { None };
+        let mut reply = response.whole().await?;
+        body.append(&mut reply.body);
+        Ok((Reply { body, ..reply }, place))
+    }
+}

@@ -1,0 +1,166 @@
+//! Reads many pods at once, and decides how long to wait for them.
+
+use std::collections::{BTreeMap, BinaryHeap, HashMap};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use tidegauge_source::{Pod, Reading, SourceError};
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::attempt::{Attempt, Call, History, Lanes, PROMPT_TIME, Question, Stage, lock};
+use super::tally::{Coverage, Report, tally};
+
+/// Enough to see that a pod has recovered. If it takes longer, the next fetch sees it.
+pub(super) const PATIENCE_WITH_HUNG: Duration = Duration::from_millis(25);
+
+pub(super) struct Scraper {
+    min_coverage: Coverage,
+    lanes: Arc<Lanes>,
+    /// By the pod's UID, since names and addresses pass on to other pods.
+    targets: Mutex<HashMap<String, Target>>,
+}
+
+#[derive(Default)]
+struct Target {
+    history: Arc<Mutex<History>>,
+    running: Vec<Running>,
+}
+
+struct Running {
+    call: Arc<Call>,
+    stage: watch::Receiver<Stage>,
+    _task: AbortOnDropHandle<()>,
+}
+
+/// A fetch's view of one pod.
+struct Awaited<'a> {
+    pod: &'a Pod,
+    history: Arc<Mutex<History>>,
+    stage: watch::Receiver<Stage>,
+    /// How long to wait for it after the others have answered.
+    patience: Duration,
+}
+
+impl Scraper {
+    pub fn new(min_coverage: Coverage, timeout: Duration) -> Self {
+        Self { min_coverage, lanes: Arc::new(Lanes::new(timeout)), targets: Mutex::default() }
+    }
+
+    /// One result for each of the call's questions, by `deadline`.
+    pub async fn scrape(&self, pods: &[Arc<Pod>], call: Call, deadline: Instant) -> Vec<Result<Reading, SourceError>> {
+        let call = Arc::new(call);
+        let awaited = self.launch(pods, &call);
+        // At the deadline, the tally goes by what has arrived.
+        let _ = timeout_at(deadline, self.wait(&awaited)).await;
+        let answer = |(position, question)| {
+            let reports: Vec<Report> = awaited.iter().map(|pod| pod.report(position, question)).collect();
+            tally(&reports, self.min_coverage, self.lanes.timeout)
+        };
+        call.questions.iter().enumerate().map(answer).collect()
+    }
+
+    /// A pod that is still working on the same call is not asked again. A pod that is gone is forgotten.
+    fn launch<'a>(&self, pods: &'a [Arc<Pod>], call: &Arc<Call>) -> Vec<Awaited<'a>> {
+        let mut targets = lock(&self.targets);
+        let mut earlier = std::mem::take(&mut *targets);
+        // Where slow is normal, answers come in waves, and the lull between two is not the end.
+        let usual_patience = PROMPT_TIME.max(median_latency(&earlier) * 3 / 2);
+        let launch_one = |pod: &'a Arc<Pod>| {
+            let target = targets.entry(pod.uid.clone()).or_insert(earlier.remove(&pod.uid).unwrap_or_default());
+            target.running.retain(|running| running.stage.has_changed().is_ok() && !running.stage.borrow().has_ended());
+            let history = target.history.clone();
+            let patience = self.patience(&lock(&history), call, usual_patience);
+            if let Some(running) = target.running.iter().find(|running| running.call.questions == call.questions) {
+                return Awaited { pod, history, stage: running.stage.clone(), patience: patience.min(usual_patience) };
+            }
+            let (sender, stage) = watch::channel(Stage::Prompt);
+            let lanes = self.lanes.clone();
+            let attempt =
+                Attempt { pod: pod.clone(), call: call.clone(), history: history.clone(), lanes, stage: sender };
+            let task = AbortOnDropHandle::new(tokio::spawn(attempt.run()));
+            target.running.push(Running { call: call.clone(), stage: stage.clone(), _task: task });
+            Awaited { pod, history, stage, patience }
+        };
+        pods.iter().map(launch_one).collect()
+    }
+
+    fn patience(&self, history: &History, call: &Call, usual: Duration) -> Duration {
+        let has_answered_before = call.questions.iter().all(|question| history.answers.contains_key(question));
+        if history.is_hung() {
+            PATIENCE_WITH_HUNG
+        } else if has_answered_before || history.failure.is_some() {
+            usual
+        } else {
+            // A JVM's first page is slow, and counting each new pod as the busiest would feed the scale-up.
+            usual.max(self.lanes.timeout / 2)
+        }
+    }
+
+    /// Returns once every pod has had its turn, enough of them have answered, and answers have stopped coming.
+    async fn wait(&self, awaited: &[Awaited<'_>]) {
+        let started = Instant::now();
+        for pod in awaited {
+            pod.reached(|stage| !matches!(stage, Stage::Prompt)).await;
+        }
+        let (ended, stragglers): (Vec<_>, Vec<_>) = awaited.iter().partition(|pod| pod.stage.borrow().has_ended());
+        let mut answer_times: BinaryHeap<Instant> = ended.iter().filter_map(|pod| pod.answered_at()).collect();
+        let mut stragglers_by_patience = BTreeMap::new();
+        for pod in &stragglers {
+            *stragglers_by_patience.entry(pod.patience).or_insert(0) += 1;
+        }
+        let mut endings: FuturesUnordered<_> = stragglers.iter().map(|pod| pod.reached(Stage::has_ended)).collect();
+        while let Some((&patience, _)) = stragglers_by_patience.iter().rfind(|(_, count)| **count > 0) {
+            let ending = if self.min_coverage.is_met(answer_times.len(), awaited.len()) {
+                let quiet_since = *answer_times.peek().unwrap_or(&started);
+                timeout_at(quiet_since + patience, endings.next()).await.unwrap_or_default()
+            } else {
+                endings.next().await
+            };
+            let Some(pod) = ending else { return };
+            stragglers_by_patience.entry(pod.patience).and_modify(|count| *count -= 1);
+            answer_times.extend(pod.answered_at());
+        }
+    }
+}
+
+fn median_latency(targets: &HashMap<String, Target>) -> Duration {
+    let histories = targets.values().map(|target| lock(&target.history));
+    let answering = histories.filter(|history| history.failure.is_none());
+    let mut latencies: Vec<Duration> = answering.map(|history| history.latency).collect();
+    latencies.sort_unstable();
+    latencies.get(latencies.len().saturating_sub(1) / 2).copied().unwrap_or_default()
+}
+
+impl Awaited<'_> {
+    /// Also returns if the attempt is cancelled, as when its pod is deleted.
+    async fn reached(&self, is_reached: fn(&Stage) -> bool) -> &Self {
+        let _ = self.stage.clone().wait_for(is_reached).await;
+        self
+    }
+
+    fn answered_at(&self) -> Option<Instant> {
+        match &*self.stage.borrow() {
+            Stage::Ended(answers) => answers.iter().flatten().next().map(|answer| answer.at),
+            Stage::Prompt | Stage::Straggling => None,
+        }
+    }
+
+    fn report(&self, position: usize, question: &Question) -> Report<'_> {
+        let outcome = match &*self.stage.borrow() {
+            Stage::Ended(answers) => answers.get(position).cloned(),
+            Stage::Prompt | Stage::Straggling => None,
+        };
+        let failure = match outcome {
+            Some(Ok(answer)) => return Report { pod: self.pod, answer: Some(answer), is_fresh: true, failure: None },
+            Some(Err(error)) => Some(error),
+            None => lock(&self.history).failure.clone(),
+        };
+        let last = lock(&self.history).answers.get(question).cloned();
+        let answer = last.filter(|answer| answer.at.elapsed() <= question.max_age);
+        Report { pod: self.pod, answer, is_fresh: false, failure }
+    }
+}

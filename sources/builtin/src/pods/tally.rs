@@ -1,0 +1,113 @@
+//! Turns what the pods said, or failed to say, into one reading.
+//!
+//! The pods that fail to answer are usually the drowning ones. Leaving them out would shrink the service at its peak.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tidegauge_source::text::list_some;
+use tidegauge_source::{ErrorKind, Labels, Observed, Pod, Reading, Sample, SourceError};
+
+use super::attempt::Answer;
+
+/// The share of the pods that must answer, from 0 to 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Coverage(pub f64);
+
+impl Coverage {
+    /// Even 0 needs one pod, as there is no busiest among none.
+    pub fn is_met(self, answered: usize, total: usize) -> bool {
+        answered > 0 && answered as f64 / total as f64 >= self.0
+    }
+}
+
+/// Where one pod stands on one question.
+pub(super) struct Report<'a> {
+    pub pod: &'a Pod,
+    /// Its latest, if that is within `maxAge`.
+    pub answer: Option<Answer>,
+    /// The answer arrived during this fetch.
+    pub is_fresh: bool,
+    /// Absent while a pod is only late.
+    pub failure: Option<SourceError>,
+}
+
+pub(super) fn tally(reports: &[Report], min_coverage: Coverage, timeout: Duration) -> Result<Reading, SourceError> {
+    let silent: Vec<&Report> = reports.iter().filter(|report| !report.is_fresh).collect();
+    let (total, answered) = (reports.len(), reports.len() - silent.len());
+    let headline = || format!("{} of {total} pods did not answer", silent.len());
+    if !min_coverage.is_met(answered, total) {
+        let cause = commonest_failure(&silent).unwrap_or_else(|| SourceError::timeout(timeout));
+        let message = format!("{}, too many for minCoverage {}: {cause}", headline(), min_coverage.0);
+        let kind = if answered == 0 { cause.kind() } else { ErrorKind::Partial };
+        return Err(SourceError::new(kind, format!("{message} ({})", names(&silent))));
+    }
+
+    let answering = reports.iter().filter(|report| report.failure.is_none());
+    let busiest = answering
+        .filter_map(|report| report.answer.as_ref())
+        .filter(|answer| !answer.reading.samples.is_empty())
+        .max_by(|left, right| load(left).total_cmp(&load(right)));
+    let mut reading = Reading::default();
+    for report in reports {
+        let observed = report.answer.as_ref().map_or(Observed::Never, |answer| Observed::At(answer.at));
+        for sample in report.answer.as_ref().or(busiest).iter().flat_map(|answer| &answer.reading.samples) {
+            reading.push(Sample { labels: of_pod(report.pod, &sample.labels), value: sample.value, observed })?;
+        }
+    }
+
+    if !silent.is_empty() {
+        let kept = silent.iter().filter(|report| report.answer.is_some()).count();
+        let counts = [(kept, "at the last value"), (silent.len() - kept, "counted as the busiest pod")];
+        let counts: Vec<_> =
+            counts.iter().filter(|(count, _)| *count > 0).map(|(n, how)| format!("{n} {how}")).collect();
+        let cause = commonest_failure(&silent).map_or("no reply yet".into(), |error| error.to_string());
+        reading.warnings.push(format!("{}, {}: {cause} ({})", headline(), counts.join(" and "), names(&silent)));
+    }
+    reading.warnings.extend(missing_samples(reports, reading.samples.is_empty()));
+    Ok(reading)
+}
+
+fn load(answer: &Answer) -> f64 {
+    answer.reading.samples.iter().map(|sample| sample.value).filter(|value| !value.is_nan()).sum()
+}
+
+/// A pod cannot speak for another: its own `namespace` and `pod` labels are renamed, as Prometheus renames them.
+fn of_pod(pod: &Pod, labels: &Labels) -> Labels {
+    let own = labels.iter().map(|(name, value)| {
+        let mut name = name.to_owned();
+        if matches!(&*name, "namespace" | "pod") {
+            while labels.get(&name).is_some() {
+                name.insert_str(0, "exported_");
+            }
+        }
+        (name, value)
+    });
+    [("namespace".to_owned(), &*pod.namespace), ("pod".to_owned(), &*pod.name)].into_iter().chain(own).collect()
+}
+
+fn missing_samples(reports: &[Report], has_no_samples: bool) -> Option<String> {
+    let lacks_samples = |answer: &Answer| answer.reading.samples.is_empty();
+    let lacking: Vec<&Report> =
+        reports.iter().filter(|report| report.answer.as_ref().is_some_and(lacks_samples)).collect();
+    let answer = lacking.first()?.answer.as_ref()?;
+    let reason = answer.reading.warnings.first().map_or("the reply has no value", String::as_str);
+    Some(if has_no_samples {
+        format!("no pod has a sample: {reason}")
+    } else {
+        format!("{} of {} pods gave no sample: {reason} ({})", lacking.len(), reports.len(), names(&lacking))
+    })
+}
+
+/// Ties go the same way every time, so that the message stays steady.
+fn commonest_failure(silent: &[&Report]) -> Option<SourceError> {
+    let mut counts = BTreeMap::new();
+    for failure in silent.iter().filter_map(|report| report.failure.as_ref()) {
+        counts.entry(failure.to_string()).or_insert((0, failure)).0 += 1;
+    }
+    counts.into_values().max_by_key(|(count, _)| *count).map(|(_, failure)| failure.clone())
+}
+
+fn names(reports: &[&Report]) -> String {
+    list_some(reports.iter().map(|report| report.pod.name.as_str()))
+}
