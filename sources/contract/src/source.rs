@@ -69,7 +69,8 @@ pub struct Context {
     pub pods: Option<Arc<dyn PodDirectory>>,
 }
 
-/// The `interval` and `maxAge` of the metric that a query is prepared for.
+/// The `interval` and `maxAge` of the metric that a query is prepared for. Metrics that differ only in these
+/// share one query, unless it has a [`Query::shared_call`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Timing {
     pub interval: Duration,

@@ -103,6 +103,11 @@ impl Lookalike {
         format!("{} (U+{:04X})", self.name, u32::from(self.character))
     }
 
+    /// What it stands in for.
+    pub fn plain(self) -> &'static str {
+        self.plain
+    }
+
     pub fn fix(self) -> String {
         match self.plain {
             "" => "delete it".into(),
