@@ -1,8 +1,21 @@
+//! `tidegauge check`
+
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Args {}
+use tidegauge_source::Context;
 
-pub fn run(_: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`check` is not built yet")
+/// Validate a config offline, and report every problem with its place and the likely fix
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tidegauge check --config config.yaml")]
+pub struct Args {
+    /// A config file, or a directory of them
+    #[arg(long, value_name = "PATH")]
+    config: PathBuf,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let catalog = super::load_config(&args.config, Context::default())?.catalog;
+    super::print(&format!("{}: ok, metrics: {}", args.config.display(), catalog.metrics().len()))?;
+    Ok(ExitCode::SUCCESS)
 }

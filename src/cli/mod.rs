@@ -10,10 +10,13 @@ mod serve;
 mod simulate;
 
 use std::io::Write;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+
+use crate::config::{Config, Files, Loader, Problems};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -71,7 +74,9 @@ pub fn run() -> ExitCode {
         Command::Completions { shell } => print_completions(shell),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        // Editors and CI jump to a line that starts with its place.
+        let prefix = if error.is::<Problems>() { "" } else { "error: " };
+        eprintln!("{prefix}{error:#}");
         ExitCode::FAILURE
     })
 }
@@ -89,6 +94,10 @@ fn print(text: &str) -> anyhow::Result<()> {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error).context("cannot write the output"),
         _ => Ok(()),
     }
+}
+
+fn load_config(path: &Path, context: tidegauge_source::Context) -> Result<Config, Problems> {
+    Loader::new(context).load(&Files::read(path)?)
 }
 
 fn runtime() -> anyhow::Result<tokio::runtime::Runtime> {

@@ -1,1 +1,63 @@
+//! From config files to a validated [`Catalog`], with every problem found in one go.
 
+mod decode;
+mod files;
+mod floor;
+mod kinds;
+mod link;
+mod metric;
+mod node;
+mod pasted;
+mod problem;
+mod references;
+mod schema;
+mod sections;
+mod spec;
+#[cfg(test)]
+mod tests;
+mod yaml;
+
+use std::collections::HashMap;
+
+use tidegauge_source::Context;
+
+pub use self::files::Files;
+use self::kinds::{Kinds, SourceEntry};
+pub use self::pasted::repair;
+pub use self::problem::Problems;
+use self::problem::Report;
+pub use self::schema::schema;
+use self::sections::Sections;
+use crate::engine::{Catalog, Fingerprint};
+
+pub struct Config {
+    pub catalog: Catalog,
+}
+
+/// Loads a config, again and again. Sources whose settings did not change keep their connections.
+pub struct Loader {
+    context: Context,
+    kinds: Kinds,
+    sources: HashMap<Fingerprint, SourceEntry>,
+}
+
+impl Loader {
+    pub fn new(context: Context) -> Self {
+        let mut kinds = Kinds::default();
+        tidegauge_builtin::register(&mut kinds);
+        Self { context, kinds, sources: HashMap::new() }
+    }
+
+    /// Touches no network and reads no secret.
+    pub fn load(&mut self, files: &Files) -> Result<Config, Problems> {
+        let report = Report::new(files);
+        let sections = Sections::of(files, &report);
+        let build = |entry| self.kinds.build(entry, &self.context, &self.sources, &report);
+        let sources = sections.sources.iter().map(|entry| (&*entry.key, build(entry))).collect();
+        let drafts = sections.metrics.iter().map(|entry| metric::draft(entry, &sources, &self.kinds, &report));
+        let catalog = link::link(&sections.metrics, drafts.collect(), &report);
+        let catalog = report.finish(catalog)?;
+        self.sources = sources.into_values().filter_map(|source| source.entry).map(|entry| (entry.id, entry)).collect();
+        Ok(Config { catalog })
+    }
+}
