@@ -138,9 +138,13 @@ fn template(field: &str, text: &str) -> Result<Template, SettingErrors> {
 }
 
 impl RedisQuery {
-    /// Whether an idle queue has no key at all, so that only memory tells it from a misspelt one.
+    /// Whether an idle queue may have no key of its own, so that only memory tells it from a misspelt one.
     pub fn leaves_no_trace(&self) -> bool {
-        matches!(self, Self::Length(_) | Self::Queue { library: Library { name: LibraryName::Laravel, .. }, .. })
+        matches!(
+            self,
+            Self::Length(_)
+                | Self::Queue { library: Library { name: LibraryName::Laravel | LibraryName::Celery, .. }, .. }
+        )
     }
 }
 

@@ -65,22 +65,22 @@ pub struct Received {
 
 impl Connection {
     pub async fn open(address: &Address, access: &Access, login: &Login) -> Result<Self, SourceError> {
-        let failed = |step: &str, error: io::Error| {
-            SourceError::new(ErrorKind::Unreachable, format!("{step} {address}: {}", cause(&error)))
+        let failed = |error: io::Error| {
+            SourceError::new(ErrorKind::Unreachable, format!("cannot connect to {address}: {}", cause(&error)))
         };
         let socket = TcpStream::connect((address.host.as_str(), address.port))
             .await
             .and_then(|socket| socket.set_nodelay(true).map(|()| socket))
-            .map_err(|error| failed("cannot connect to", error))?;
+            .map_err(failed)?;
         let stream: Box<dyn Stream> = match &access.tls {
             Some(tls) => {
                 let name = tls
                     .server_name()
                     .cloned()
                     .map_or_else(|| ServerName::try_from(address.host.clone()), Ok)
-                    .map_err(|error| failed("TLS failed with", io::Error::other(error)))?;
+                    .map_err(|error| failed(io::Error::other(error)))?;
                 let connector = tokio_rustls::TlsConnector::from(tls.config()?);
-                Box::new(connector.connect(name, socket).await.map_err(|error| failed("TLS failed with", error))?)
+                Box::new(connector.connect(name, socket).await.map_err(failed)?)
             }
             None => Box::new(socket),
         };

@@ -12,7 +12,7 @@ pub const SEARCHES: &[Search] =
 pub async fn read(session: &mut Session<'_>, queue: &Queue<'_>) -> Result<State, SourceError> {
     let &Queue { prefix, name, measure, now } = queue;
     let key = |part: &str| format!("{prefix}{{{name}}}:{part}");
-    let [scheduled, retries, pending, active, paused, registered, others] = session
+    let [scheduled, retries, pending, active, paused, registered, has_scheduled, has_counter] = session
         .pipeline([
             count_due(key("scheduled"), now),
             count_due(key("retry"), now),
@@ -20,7 +20,8 @@ pub async fn read(session: &mut Session<'_>, queue: &Queue<'_>) -> Result<State,
             Call::new("LLEN", key("active")),
             Call::new("EXISTS", key("paused")),
             Call::new("SISMEMBER", format!("{prefix}queues")).arg(name),
-            Call::new("EXISTS", key("scheduled")).arg((key("retry"), key("processed"))),
+            Call::new("EXISTS", key("scheduled")),
+            Call::new("EXISTS", key("processed")),
         ])
         .await?;
     let is_paused: bool = paused.read()?;
@@ -30,7 +31,7 @@ pub async fn read(session: &mut Session<'_>, queue: &Queue<'_>) -> Result<State,
         tally.saw_job_from(earliest_due(session, &[key("scheduled"), key("retry")], now).await?);
         tally.saw_job_from(times.oldest_listed(session, &key("pending"), Front::Tail, |_| true).await?);
     }
-    Ok(State { tally, has_trace: is_paused || sum([registered, others])? > 0.0, is_paused })
+    Ok(State { tally, has_trace: is_paused || sum([registered, has_scheduled, has_counter])? > 0.0, is_paused })
 }
 
 fn pending_since(fields: &[Option<String>]) -> Option<f64> {

@@ -1,0 +1,126 @@
+//! The real job libraries enqueue and work jobs, through the programs in `drivers`, and count them their own way.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tidegauge_lab::{Process, Redis, checkout, eventually, program, run, scratch};
+
+use super::support::{Gauge, REDIS_8, measure, start, with};
+
+struct Driver {
+    interpreter: &'static str,
+    script: &'static str,
+    environment: Vec<(&'static str, &'static str)>,
+    can_pause: bool,
+    keys: Value,
+}
+
+impl Driver {
+    fn new(library: &str, interpreter: &'static str, script: &'static str) -> Self {
+        let keys = json!({"queue": "mail", "library": library});
+        Self { interpreter, script, environment: Vec::new(), can_pause: false, keys }
+    }
+
+    fn prefixed(mut self, prefix: &'static str, options: Value) -> Self {
+        self.environment.push(("PREFIX", prefix));
+        self.environment.push(("RQ_KEY_PREFIX", prefix));
+        Self { keys: with(with(self.keys, json!({"prefix": prefix})), options), ..self }
+    }
+
+    fn command(&self, redis: &Redis, action: &str) -> Command {
+        let mut command = Command::new(program(self.interpreter));
+        command.arg(checkout().join("sources/builtin/tests/sources/redis/drivers").join(self.script));
+        command.args([&redis.port.to_string(), action]).envs(self.environment.iter().copied());
+        command
+    }
+
+    async fn run(&self, redis: &Redis, action: &str) -> String {
+        run(&mut self.command(redis, action).into(), "").await.success()
+    }
+
+    /// Waits until the library's own counts and ours are both the expected ones, then compares the age.
+    async fn agree(&self, redis: &Redis, gauge: &Gauge, (waiting, running): (u32, u32)) {
+        let expected = [("waiting", waiting), ("running", running), ("backlog", waiting + running)];
+        let theirs = eventually(&format!("{} to reach {expected:?}", self.keys), async || {
+            let output = self.run(redis, "count").await;
+            let theirs: Value = serde_json::from_str(output.lines().last().unwrap()).unwrap();
+            assert!(expected.iter().any(|(name, _)| theirs[name].is_number()), "{theirs}");
+            for (name, count) in expected {
+                let ours = gauge.number(measure(&self.keys, name)).await;
+                if ours != f64::from(count) || theirs.get(name).is_some_and(|theirs| *theirs != count) {
+                    return Err(format!("our {name} is {ours}; the library says {theirs}"));
+                }
+            }
+            Ok(theirs)
+        })
+        .await;
+        if let Some(oldest) = theirs["oldest"].as_f64() {
+            gauge.assert_age_since(&self.keys, oldest).await;
+        }
+    }
+
+    /// Every job runs until the key `release` exists. One is scheduled far ahead, and never runs.
+    async fn life_cycle(&self, queued: (u32, u32), busy: (u32, u32)) {
+        let ((redis, gauge), logs) = (start(REDIS_8).await, scratch());
+        self.run(&redis, "fill").await;
+        self.agree(&redis, &gauge, queued).await;
+        if self.can_pause {
+            self.run(&redis, "pause").await;
+            let (backlog, warning) = gauge.warned(self.keys.clone()).await;
+            assert!(backlog == 0.0 && warning.contains("is paused"), "{backlog} {warning}");
+            self.run(&redis, "resume").await;
+        }
+        let _worker = Process::spawn(self.command(&redis, "work"), logs.path().join("worker.log"));
+        self.agree(&redis, &gauge, busy).await;
+        redis.run(&["SET", "release", "1"]).await;
+        self.agree(&redis, &gauge, (0, 0)).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "slow: run tests/run --slow"]
+async fn celery() {
+    let driver = || Driver::new("celery", "python-with-queues", "celery_jobs.py");
+    let options = json!({"separator": ":", "prioritySteps": (0..10).collect::<Vec<_>>()});
+    for driver in [driver(), driver().prefixed("shop_", options)] {
+        // The task with an ETA waits like any other until a worker has fetched it.
+        driver.life_cycle((11, 0), (6, 4)).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "slow: run tests/run --slow"]
+async fn rq() {
+    let driver = || Driver { can_pause: true, ..Driver::new("rq", "python-with-queues", "rq_jobs.py") };
+    for driver in [driver(), driver().prefixed("shop", json!({}))] {
+        driver.life_cycle((6, 0), (5, 1)).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "slow: run tests/run --slow"]
+async fn bullmq_and_bull() {
+    let driver = |package| Driver {
+        environment: vec![("PACKAGE", package)],
+        can_pause: true,
+        ..Driver::new("bullmq", "node-with-queues", "bullmq_jobs.cjs")
+    };
+    for driver in
+        [driver("bull"), driver("bullmq4"), driver("bullmq5").prefixed("{shop}", json!({})), driver("bullmq6")]
+    {
+        driver.life_cycle((6, 0), (4, 2)).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "slow: run tests/run --slow"]
+async fn sidekiq() {
+    Driver::new("sidekiq", "ruby", "sidekiq_jobs.rb").life_cycle((6, 0), (4, 2)).await;
+}
+
+#[tokio::test]
+#[ignore = "slow: run tests/run --slow"]
+async fn laravel() {
+    let driver = Driver::new("laravel", "php", "laravel_jobs.php").prefixed("laravel_database_", json!({}));
+    driver.life_cycle((6, 0), (5, 1)).await;
+}

@@ -1,0 +1,143 @@
+//! A server to fill, and the source that reads it.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use tidegauge_lab::Redis;
+use tidegauge_source::{Arguments, Context, ErrorKind, Reading, Registry, SettingErrors, Source, SourceError, Timing};
+
+pub const REDIS_8: &str = "redis-server";
+/// A line of a server's config.
+pub const READER: &str = "user reader on >hunter2 ~* +@read\n";
+
+#[async_trait]
+trait AnySource: Send + Sync {
+    fn check(&self, keys: Value) -> Result<(), SettingErrors>;
+    async fn read(&self, keys: Value, arguments: &Arguments) -> Result<Reading, SourceError>;
+}
+
+#[async_trait]
+impl<S: Source> AnySource for S {
+    fn check(&self, keys: Value) -> Result<(), SettingErrors> {
+        self.prepare(serde_json::from_value(keys).unwrap(), Timing::default()).map(drop)
+    }
+
+    async fn read(&self, keys: Value, arguments: &Arguments) -> Result<Reading, SourceError> {
+        let query = self.prepare(serde_json::from_value(keys).unwrap(), Timing::default()).unwrap();
+        self.fetch(&query, arguments).await
+    }
+}
+
+struct Builder(Value, Option<Result<Gauge, SettingErrors>>);
+
+impl Registry for Builder {
+    fn add<S: Source>(&mut self) {
+        if S::KIND == "redis" {
+            let source = S::build(serde_json::from_value(self.0.take()).unwrap(), &Context::default());
+            self.1 = Some(source.map(|source| Gauge(Box::new(source))));
+        }
+    }
+}
+
+pub struct Gauge(Box<dyn AnySource>);
+
+impl Gauge {
+    pub fn build(settings: Value) -> Result<Self, SettingErrors> {
+        let mut builder = Builder(settings, None);
+        tidegauge_builtin::register(&mut builder);
+        builder.1.unwrap()
+    }
+
+    /// With a timeout that a loaded machine does not reach, unless one is set.
+    pub fn new(settings: Value) -> Self {
+        Self::build(with(json!({"timeout": "2m"}), settings)).unwrap()
+    }
+
+    /// As the user of [`READER`].
+    pub fn reader(settings: Value) -> Self {
+        Self::new(with(json!({"username": "reader", "password": "hunter2"}), settings))
+    }
+
+    pub fn check(&self, keys: Value) -> Result<(), SettingErrors> {
+        self.0.check(keys)
+    }
+
+    pub async fn read_with(&self, keys: Value, arguments: &Arguments) -> Result<Reading, SourceError> {
+        self.0.read(keys, arguments).await
+    }
+
+    pub async fn read(&self, keys: Value) -> Result<Reading, SourceError> {
+        self.read_with(keys, &Arguments::default()).await
+    }
+
+    /// The one number, and the warnings as one text.
+    pub async fn warned(&self, keys: Value) -> (f64, String) {
+        let reading = self.read(keys).await.unwrap();
+        assert_eq!(reading.samples.len(), 1, "{reading:?}");
+        (reading.samples[0].value, reading.warnings.join("\n"))
+    }
+
+    /// The one number, which has no warning.
+    pub async fn number(&self, keys: Value) -> f64 {
+        let (number, warnings) = self.warned(keys.clone()).await;
+        assert_eq!(warnings, "", "{keys}");
+        number
+    }
+
+    /// `waiting` and `running`, after checking that `backlog` is their sum.
+    pub async fn counts(&self, keys: &Value) -> (f64, f64) {
+        let waiting = self.number(measure(keys, "waiting")).await;
+        let running = self.number(measure(keys, "running")).await;
+        assert_eq!(self.number(keys.clone()).await, waiting + running, "{keys}");
+        (waiting, running)
+    }
+
+    /// Checks that `age` counts from `since`, in Unix seconds.
+    pub async fn assert_age_since(&self, keys: &Value, since: f64) {
+        let (before, age, after) = (now(), self.number(measure(keys, "age")).await, now());
+        let expected = before - since - 0.01..=after - since + 0.01;
+        assert!(expected.contains(&age), "{keys}: the age {age} is not in {expected:?}");
+    }
+
+    /// Checks that the reading fails the same way twice, with these words and without the password.
+    pub async fn assert_fails(&self, keys: Value, kind: ErrorKind, words: &str) {
+        let error = self.read(keys.clone()).await.unwrap_err();
+        assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
+        assert!(!error.to_string().contains("hunter"), "{error}");
+        assert_eq!(self.read(keys).await, Err(error));
+    }
+}
+
+pub async fn start(program: &str) -> (Redis, Gauge) {
+    let redis = Redis::start_program(program, READER, &[]).await;
+    let gauge = Gauge::reader(json!({"url": redis.url()}));
+    (redis, gauge)
+}
+
+/// Runs commands, one a line, whose words are set apart by spaces.
+pub async fn script(redis: &Redis, lines: &str) {
+    let mut pipeline = redis::pipe();
+    for line in lines.lines().filter(|line| !line.trim().is_empty()) {
+        pipeline.add_command(redis::Cmd::new().arg(line.split_whitespace().collect::<Vec<_>>()).take());
+    }
+    pipeline.exec_async(&mut redis.connection().await).await.unwrap();
+}
+
+/// One line of a [`script`] for each number.
+pub fn repeated(numbers: impl IntoIterator<Item = u64>, line: impl Fn(u64) -> String) -> String {
+    numbers.into_iter().map(|number| line(number) + "\n").collect()
+}
+
+pub fn with(mut object: Value, more: Value) -> Value {
+    object.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    object
+}
+
+pub fn measure(keys: &Value, measure: &str) -> Value {
+    with(keys.clone(), json!({"measure": measure}))
+}
+
+pub fn now() -> f64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs_f64()
+}
