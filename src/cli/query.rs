@@ -1,8 +1,125 @@
+//! `tidegauge query`
+
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
 
+use tidegauge_source::{Context, Selector};
+
+use super::Format;
+use crate::api::{Quantity, Status, external_body};
+use crate::cluster::{self, watch::ClusterPods};
+use crate::engine::{Answer, Catalog, Clock, Engine, Origin, Refusal, RefusalKind, Request};
+
+/// How long a formula with a time window is sampled at most.
+const LONGEST_SAMPLING: Duration = Duration::from_secs(10);
+
+const EXAMPLES: &str = "\
+Examples:
+  tidegauge query --config config.yaml coupon_queue_depth
+  tidegauge query --config config.yaml order_backlog -n shop -l queue=mail --explain";
+
+/// Read one metric through the server's own code
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A config file, or a directory of them
+    #[arg(long, value_name = "PATH")]
+    config: PathBuf,
+    /// The metric's name, in any case
+    metric: String,
+    /// The namespace to ask from
+    #[arg(short, long, default_value = "default")]
+    namespace: String,
+    /// A label selector, as in the HPA: queue=mail
+    #[arg(short = 'l', long, default_value = "", hide_default_value = true)]
+    selector: String,
+    /// Show the call made, the samples, what the selector dropped, and each step to the answer
+    #[arg(long)]
+    explain: bool,
+    /// `json` prints the API's body
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+    /// For a `pods` source. Default: as kubectl finds it
+    #[arg(long, value_name = "PATH")]
+    kubeconfig: Option<PathBuf>,
+}
 
-pub fn run(_: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`query` is not built yet")
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let (outcome, steps) = super::runtime()?.block_on(read(&args))?;
+    match args.output {
+        _ if !args.explain || steps.is_empty() => {}
+        Format::Text => super::print(&steps.join("\n"))?,
+        Format::Json => eprintln!("{}", steps.join("\n")),
+    }
+    for warning in outcome.iter().flat_map(|answer| &answer.warnings) {
+        eprintln!("warning: {warning}");
+    }
+    match (&outcome, args.output) {
+        (Ok(answer), Format::Text) => super::print(&table(&args.metric, answer))?,
+        (Ok(answer), Format::Json) => super::print(&String::from_utf8(external_body(&args.metric, answer))?)?,
+        (Err(refusal), Format::Json) => super::print(&String::from_utf8(Status::from(refusal.clone()).to_json())?)?,
+        (Err(_), Format::Text) => {}
+    }
+    outcome?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn read(args: &Args) -> anyhow::Result<(Result<Answer, Refusal>, Vec<String>)> {
+    let engine = Engine::on_demand(catalog(args).await?, Clock::system());
+    let selector: Selector = match args.selector.parse() {
+        Ok(selector) => selector,
+        Err(error) => {
+            let refusal = Refusal { kind: RefusalKind::BadRequest, message: format!("bad selector: {error}") };
+            return Ok((Err(refusal), Vec::new()));
+        }
+    };
+    let request =
+        Request { metric: &args.metric, namespace: Some(&args.namespace), selector: &selector, objects: None };
+    let first = engine.explain(&request).await;
+    let catalog = engine.catalog();
+    let is_mistake = first.0.as_ref().is_err_and(|refusal| refusal.kind != RefusalKind::Unavailable);
+    let Some(metric) = catalog.get(&args.metric).filter(|metric| !is_mistake && !catalog.fill_time(metric).is_zero())
+    else {
+        return Ok(first);
+    };
+    // Each window of a nest starts up to one interval after the one inside it is full.
+    let sampling = (catalog.fill_time(metric) + 2 * metric.timing.interval).min(LONGEST_SAMPLING);
+    eprintln!("sampling for {sampling:?}, as the formula has a time window");
+    tokio::time::sleep(sampling).await;
+    Ok(engine.explain(&request).await)
+}
+
+/// Looks for a cluster only if the config reads pods.
+async fn catalog(args: &Args) -> anyhow::Result<Catalog> {
+    let offline = super::load_config(&args.config, Context::default())?.catalog;
+    let reads_pods = |origin: &Origin| matches!(origin, Origin::Source(feed) if feed.call.backend.kind == "pods");
+    if !offline.metrics().iter().any(|metric| reads_pods(&metric.origin)) {
+        return Ok(offline);
+    }
+    match cluster::kubectl_config(args.kubeconfig.as_deref()).await.and_then(cluster::client) {
+        Ok(client) => {
+            let context = Context { pods: Some(Arc::new(ClusterPods::new(client))) };
+            Ok(super::load_config(&args.config, context)?.catalog)
+        }
+        Err(error) if args.kubeconfig.is_some() => Err(error),
+        Err(error) => {
+            eprintln!("warning: pods cannot be read: {error:#}");
+            Ok(offline)
+        }
+    }
+}
+
+fn table(metric: &str, answer: &Answer) -> String {
+    let plain = |value: f64| tidegauge_source::parse_number(&Quantity(value).to_string()).unwrap_or(value);
+    let mut lines = Vec::new();
+    for item in answer.items.iter() {
+        let labels = if item.labels.is_empty() { String::new() } else { item.labels.to_string() };
+        lines.push(format!("{metric}{labels} {}", plain(item.value)));
+    }
+    if answer.items.len() > 1 {
+        lines.push(format!("sum {}", plain(answer.items.iter().map(|item| item.value).sum())));
+    }
+    lines.join("\n")
 }

@@ -28,10 +28,12 @@ pub use self::problem::Problems;
 use self::problem::Report;
 pub use self::schema::schema;
 use self::sections::Sections;
+use crate::api::forward::Forward;
 use crate::engine::{Catalog, Fingerprint};
 
 pub struct Config {
     pub catalog: Catalog,
+    pub forward: Forward,
 }
 
 /// Loads a config, again and again. Sources whose settings did not change keep their connections.
@@ -56,8 +58,12 @@ impl Loader {
         let sources = sections.sources.iter().map(|entry| (&*entry.key, build(entry))).collect();
         let drafts = sections.metrics.iter().map(|entry| metric::draft(entry, &sources, &self.kinds, &report));
         let catalog = link::link(&sections.metrics, drafts.collect(), &report);
-        let catalog = report.finish(catalog)?;
+        let forward = match &sections.forward {
+            Some(entry) => decode::build(entry, &report, |settings| Forward::build(&settings)),
+            None => Some(Forward::default()),
+        };
+        let (catalog, forward) = report.finish(catalog.zip(forward))?;
         self.sources = sources.into_values().filter_map(|source| source.entry).map(|entry| (entry.id, entry)).collect();
-        Ok(Config { catalog })
+        Ok(Config { catalog, forward })
     }
 }

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 use tidegauge_source::{Registry, Source};
 
 use super::spec::MetricSpec;
+use crate::api::forward;
 
 struct KindSchemas {
     generator: SchemaGenerator,
@@ -40,6 +41,7 @@ pub fn schema() -> Value {
         "properties": {
             "sources": {"description": "Where to connect, by name.", "type": ["object", "null"], "additionalProperties": source},
             "metrics": {"description": "What an HPA can ask for, by name.", "type": ["object", "null"], "additionalProperties": metric},
+            "forward": generator.subschema_for::<forward::Settings>(),
         },
         "$defs": generator.take_definitions(true),
     })

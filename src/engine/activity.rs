@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::value::{Failure, Nature, Value};
+use super::value::{Basis, Failure, Nature, Value};
 use super::{BackendReport, Clock, Metric, Origin, State, lock};
 
 const MAX_POINTS: usize = 60;
@@ -25,7 +25,7 @@ struct Recent {
     points: VecDeque<Point>,
     point_opened: Option<Instant>,
     read_at: Option<Instant>,
-    last_error: Option<String>,
+    last_error: Option<(String, Instant)>,
     askers: Vec<String>,
     requests: u64,
     logged: Option<(State, Instant)>,
@@ -53,6 +53,7 @@ pub struct MetricReport {
     pub age: Option<Duration>,
     /// It stays after the metric has recovered.
     pub last_error: Option<String>,
+    pub last_error_age: Option<Duration>,
     /// The namespaces that asked most recently.
     pub askers: Vec<String>,
     pub requests: u64,
@@ -72,7 +73,8 @@ impl MetricReport {
             kind: feed.map_or("formula", |feed| feed.call.backend.kind),
             points: recent.points.iter().copied().collect(),
             age: recent.read_at.map(|read_at| read_at.elapsed()),
-            last_error: recent.last_error.clone(),
+            last_error: recent.last_error.as_ref().map(|(message, _)| message.clone()),
+            last_error_age: recent.last_error.as_ref().map(|(_, at)| at.elapsed()),
             askers: recent.askers.clone(),
             requests: recent.requests,
             backend: feed.map(|feed| feed.call.report(feed.position)),
@@ -105,17 +107,17 @@ impl Activity {
             Ok(value) => (value.state, Some(value)),
             // One HPA's wrong selector says nothing about the metric's health.
             Err(failure) if failure.nature == Nature::Mismatch => {
-                recent.last_error = Some(failure.refusal.message.clone());
+                recent.last_error = Some((failure.refusal.message.clone(), Instant::now()));
                 return;
             }
             Err(_) => (State::Failing, None),
         };
         let now = clock.now();
         recent.log_change(metric, state, cause.as_deref(), now.instant);
-        if cause.is_some() {
-            recent.last_error = cause;
+        if let Some(cause) = cause {
+            recent.last_error = Some((cause, now.instant));
         }
-        if let Some(value) = value.filter(|value| value.basis != super::value::Basis::Configured) {
+        if let Some(value) = value.filter(|value| value.basis != Basis::Configured) {
             recent.read_at = Some(value.at.instant);
         }
         recent.plot(Point { time: now.wall, value: value.map(Value::total), state }, now.instant);
