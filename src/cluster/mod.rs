@@ -1,5 +1,6 @@
 //! Everything that talks to kube-apiserver.
 
+pub mod certificates;
 pub mod reviews;
 pub mod trust;
 pub mod watch;
@@ -10,7 +11,7 @@ use std::path::Path;
 use anyhow::{Context, anyhow};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
-use tidegauge_source::text;
+use tidegauge_source::{Secret, text};
 
 const MAX_MESSAGE_CHARS: usize = 400;
 
@@ -43,6 +44,15 @@ pub async fn server_config(kubeconfig: Option<&Path>) -> anyhow::Result<Config> 
 pub fn client(mut config: Config) -> anyhow::Result<Client> {
     config.default_retry = false;
     Client::try_from(config).map_err(|error| anyhow!("cannot set up the Kubernetes client: {}", describe(&error)))
+}
+
+/// The bearer token that `config` logs in with, if it is of that kind.
+pub fn own_token(config: &Config) -> Option<Secret> {
+    if let Some(path) = &config.auth_info.token_file {
+        return Some(Secret::File(path.into()));
+    }
+    // kube shows an inline token only to a serializer.
+    Some(Secret::Inline(serde_json::to_value(&config.auth_info).ok()?.get("token")?.as_str()?.to_owned()))
 }
 
 /// One line: kube-apiserver's own message, or the root cause of not reaching it.
