@@ -102,7 +102,7 @@ impl ConfigReload {
             in_force: files,
             loader,
             engine: Engine::new(config.catalog, Clock::system()),
-            forward: Arc::default(),
+            forward: Arc::new(ArcSwap::from_pointee(config.forward)),
         })
     }
 
@@ -120,6 +120,7 @@ impl ConfigReload {
         }
         let config = self.loader.load(&files).map_err(|problems| problems.to_string())?;
         self.engine.replace(config.catalog);
+        self.forward.store(Arc::new(config.forward));
         self.in_force = files;
         Ok(())
     }
