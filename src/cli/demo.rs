@@ -1,8 +1,20 @@
 use std::process::ExitCode;
 
+use crate::{demo, server};
+
+const DETAILS: &str = "\
+It needs no cluster, no backend and no file, and listens on free loopback ports, which it prints.
+
+Example:
+  tidegauge demo";
+
+/// Run the real server on a sample shop in a flash sale
 #[derive(clap::Args)]
+#[command(after_help = DETAILS)]
 pub struct Args {}
 
 pub fn run(_: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`demo` is not built yet")
+    // The outage is part of the show, and its warnings would bury the story.
+    server::logging::start(tracing::Level::ERROR);
+    server::block_on(demo::run(super::print))
 }

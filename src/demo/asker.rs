@@ -1,0 +1,65 @@
+//! Asks the demo's server through its API as HPAs would, only more often.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use anyhow::Context;
+use futures::future::join_all;
+use serde_json::Value;
+use tidegauge_source::parse_number;
+use tokio::time::sleep;
+
+const SYNC_PERIOD: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(10);
+const TARGET_PER_POD: f64 = 800.0;
+
+/// A namespace and a metric.
+type Hpa = (&'static str, &'static str);
+
+/// Its fallbacks see to it that it always has an answer.
+pub const COUPONS: Hpa = ("shop", "coupon_queue_depth");
+const HPAS: [Hpa; 5] = [
+    COUPONS,
+    ("shop", "coupon_active_threads"),
+    ("checkout", "checkout_latency_seconds"),
+    ("checkout", "order_demand"),
+    ("shop", "order_demand"),
+];
+
+#[derive(Clone)]
+pub struct Asker {
+    client: reqwest::Client,
+    server: SocketAddr,
+}
+
+impl Asker {
+    pub fn new(server: SocketAddr) -> anyhow::Result<Self> {
+        // The server is this very process, with a throwaway certificate.
+        let client = reqwest::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true).timeout(TIMEOUT);
+        Ok(Self { client: client.build().context("cannot make the demo's HTTP client")?, server })
+    }
+
+    pub fn url(&self, (namespace, metric): Hpa) -> String {
+        format!("https://{}/apis/external.metrics.k8s.io/v1beta1/namespaces/{namespace}/{metric}", self.server)
+    }
+
+    pub async fn keep_asking(self) {
+        loop {
+            // The answers, good or bad, show on the status page.
+            join_all(HPAS.map(|hpa| self.ask(hpa))).await;
+            sleep(SYNC_PERIOD).await;
+        }
+    }
+
+    /// The sum that the coupon service's HPA would do now.
+    pub async fn coupon_replicas(&self) -> Option<String> {
+        let depth = self.ask(COUPONS).await?;
+        let replicas = (depth / TARGET_PER_POD).ceil();
+        Some(format!("{} {depth} / {TARGET_PER_POD} a pod = {replicas} replicas", COUPONS.1))
+    }
+
+    async fn ask(&self, hpa: Hpa) -> Option<f64> {
+        let list: Value = self.client.get(self.url(hpa)).send().await.ok()?.json().await.ok()?;
+        list["items"].as_array()?.iter().map(|item| parse_number(item["value"].as_str()?)).sum()
+    }
+}
