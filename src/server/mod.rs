@@ -24,6 +24,7 @@ pub use self::process::block_on;
 use self::process::{Stop, Stops};
 pub use self::reload::ConfigOrigin;
 use self::reload::{ConfigReload, PairReload};
+use crate::admin::Admin;
 use crate::api::Api;
 use crate::auth::Gate;
 use crate::cluster::certificates::{ServiceName, Store};
@@ -106,6 +107,12 @@ async fn start(options: Options, shutdown: &Shutdown) -> anyhow::Result<Bound> {
     let bound = Bound { address: listener.address, admin_address: admin_listener.as_ref().map(|admin| admin.address) };
 
     let ((tls, pair), gate) = tokio::try_join!(start_tls(options.certificate, client), start_gate(client))?;
+    let admin = Admin { engine: Arc::clone(&config.engine), certificate: tls.clone(), reloads: Arc::default() };
+    let reloads = Arc::clone(&admin.reloads);
+    if let Some(listener) = admin_listener {
+        let router = admin.clone().into_router(listener.address);
+        listener.serve(Site { router, tls: None, gate: None }, shutdown);
+    }
     let api = Api {
         engine: Arc::clone(&config.engine),
         gate: gate.clone(),
@@ -113,13 +120,10 @@ async fn start(options: Options, shutdown: &Shutdown) -> anyhow::Result<Bound> {
         objects: client.map(|client| Arc::new(ObjectLister::new(client.clone()))),
         forward: Arc::clone(&config.forward),
         own_token: cluster.and_then(|cluster| cluster.token),
-        own_metrics: Box::new(String::new),
+        own_metrics: Box::new(move || admin.metrics()),
     };
     listener.serve(Site { router: api.into_router(), tls: Some(tls), gate }, shutdown);
-    if let Some(listener) = admin_listener {
-        listener.serve(Site { router: axum::Router::new(), tls: None, gate: None }, shutdown);
-    }
-    tokio::spawn(reload::run(config, pair, hangups));
+    tokio::spawn(reload::run(config, pair, reloads, hangups));
     Ok(bound)
 }
 

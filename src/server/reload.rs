@@ -14,6 +14,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tracing::{error, info};
 
+use crate::admin::{Reloaded, Reloads};
 use crate::api::forward::Forward;
 use crate::config::{Files, Loader};
 use crate::engine::{Clock, Engine};
@@ -22,20 +23,20 @@ use crate::tls::files::{PairContents, PairFiles};
 
 const POLL: Duration = Duration::from_secs(1);
 
-pub async fn run(config: ConfigReload, pair: Option<PairReload>, mut hangups: Signal) {
-    let mut reloads = (config, pair);
+pub async fn run(config: ConfigReload, pair: Option<PairReload>, reloads: Arc<Reloads>, mut hangups: Signal) {
+    let mut state = (config, pair, reloads);
     loop {
         let is_hangup = timeout(POLL, hangups.recv()).await.is_ok();
         let poll = spawn_blocking(move || {
-            let (config, pair) = &mut reloads;
-            config.poll(is_hangup);
+            let (config, pair, reloads) = &mut state;
+            config.poll(is_hangup, reloads);
             if let Some(pair) = pair {
-                pair.poll(is_hangup);
+                pair.poll(is_hangup, reloads);
             }
-            reloads
+            state
         });
         match poll.await {
-            Ok(returned) => reloads = returned,
+            Ok(returned) => state = returned,
             Err(cause) if cause.is_panic() => return error!(%cause, "reloading has stopped until the next restart"),
             Err(_) => return,
         }
@@ -106,9 +107,11 @@ impl ConfigReload {
         })
     }
 
-    fn poll(&mut self, is_hangup: bool) {
+    fn poll(&mut self, is_hangup: bool, reloads: &Reloads) {
         let Some(read) = self.changes.settle(self.origin.read(), is_hangup).cloned() else { return };
-        match read.and_then(|files| self.apply(files)) {
+        let outcome = read.and_then(|files| self.apply(files));
+        reloads.record(Reloaded::Config, outcome.is_ok());
+        match outcome {
             Ok(()) => info!(metrics = self.engine.catalog().metrics().len(), "reloaded the config"),
             Err(cause) => error!(cause, "the new config is not valid; keeping the old one"),
         }
@@ -143,12 +146,13 @@ impl PairReload {
         self.current.clone()
     }
 
-    fn poll(&mut self, is_hangup: bool) {
+    fn poll(&mut self, is_hangup: bool, reloads: &Reloads) {
         let Some(contents) = self.changes.settle(self.files.read(), is_hangup) else { return };
         let pair = self.files.parse(contents).and_then(|pair| {
             ensure!(pair.validity.until > Timestamp::now(), "the certificate expired at {}", pair.validity.until);
             Ok(pair)
         });
+        reloads.record(Reloaded::Certificate, pair.is_ok());
         match pair {
             Ok(pair) => self.current.replace(pair),
             Err(cause) => error!(cause = format!("{cause:#}"), "the new key pair is not valid; keeping the old one"),
