@@ -19,7 +19,7 @@ ln -sf "$home/redis-6/bin/redis-server" "$tools/bin/redis-6-server"
 ln -sf "$home/redis-7/bin/redis-server" "$tools/bin/redis-7-server"
 ln -sf "$home/valkey/bin/valkey-server" "$tools/bin/valkey-server"
 
-environment python python=3.12 pip
+environment python python=3.12
 "$home/python/bin/python" -m pip install --quiet --root-user-action ignore 'celery[redis]==5.7.0' rq==3.1.0
 ln -sf "$home/python/bin/python" "$tools/bin/python-with-queues"
 
@@ -30,10 +30,4 @@ printf '#!/usr/bin/env bash\nNODE_PATH=%q exec %q "$@"\n' "$home/npm/node_module
   >"$tools/bin/node-with-queues"
 chmod +x "$tools/bin/node-with-queues"
 
-packages=(ruby-sidekiq php-cli php-redis php-illuminate-queue php-illuminate-redis php-illuminate-events)
-if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
-  as_root=(env DEBIAN_FRONTEND=noninteractive)
-  ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
-  "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" apt-get install -qq --no-install-recommends "${packages[@]}" >/dev/null
-fi
+"$(dirname "$0")/apt-install" ruby-sidekiq php-cli php-redis php-illuminate-{queue,redis,events}

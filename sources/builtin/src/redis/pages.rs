@@ -23,9 +23,13 @@ impl Pages {
         Self { key: key.into(), entries: 0, bytes_at_start: session.bytes_received(), cursor: Some(0) }
     }
 
+    pub fn bytes(&self, session: &Session<'_>) -> u64 {
+        session.bytes_received() - self.bytes_at_start
+    }
+
     /// How many entries to ask for next, going by their size so far. At a limit it marks the reading as a lower bound.
     pub fn next_size(&mut self, session: &mut Session<'_>) -> Option<u64> {
-        let bytes = session.bytes_received() - self.bytes_at_start;
+        let bytes = self.bytes(session);
         let size = if self.entries == 0 {
             FIRST_PAGE_ENTRIES
         } else if self.entries >= MAX_ENTRIES || bytes >= MAX_BYTES || session.spare_time().is_zero() {

@@ -13,9 +13,10 @@ use super::client::{Call, Session};
 use super::measure::{Measure, Tally};
 use super::pages::Pages;
 
-/// Redis' own `lag` is absent on 6, null after some deletes, and too high after some trims. Up to this many entries
+/// Redis' own `lag` is absent on 6, null after some deletes, and too high after some trims. Up to these limits
 /// we count for ourselves.
-const ALWAYS_COUNTED: u64 = 1000;
+const ALWAYS_COUNTED: u64 = 10_000;
+const ALWAYS_COUNTED_BYTES: u64 = 2 << 20;
 /// A smaller id, which as a time would lie before 2001, was chosen by the producer.
 const EARLIEST_MILLISECONDS: u64 = 1_000_000_000_000;
 const STREAMS: &[Search] = &[Search { key_type: "stream", pattern: "*" }];
@@ -114,7 +115,8 @@ async fn undelivered(
     if group.last_delivered < first {
         return Ok(length);
     }
-    let lag = group.lag.and_then(|lag| u64::try_from(lag).ok()).map(|lag| lag.min(length));
+    // The first entry has been delivered, so a lag that takes in the whole stream is wrong.
+    let lag = group.lag.and_then(|lag| u64::try_from(lag).ok()).filter(|lag| *lag < length);
     let mut pages = Pages::new(session, key);
     let (mut counted, mut last) = (0, group.last_delivered);
     while let Some(size) = pages.next_size(session) {
@@ -124,14 +126,11 @@ async fn undelivered(
             Some(id) if page.len() as u64 == size => last = *id,
             _ => return Ok(counted),
         }
-        if let Some(lag) = lag.filter(|lag| counted > ALWAYS_COUNTED && *lag >= counted) {
+        let is_costly =
+            counted > ALWAYS_COUNTED || pages.bytes(session) > ALWAYS_COUNTED_BYTES || session.spare_time().is_zero();
+        if let Some(lag) = lag.filter(|lag| is_costly && *lag >= counted) {
             return Ok(lag);
         }
-    }
-    // Entries so large that counting stopped early.
-    if let Some(lag) = lag.filter(|lag| *lag >= counted) {
-        session.shortfall = None;
-        return Ok(lag);
     }
     Ok(counted)
 }

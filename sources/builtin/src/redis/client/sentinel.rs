@@ -17,7 +17,9 @@ use super::{Address, Call};
 /// Lets the fetches of one moment share a lookup.
 const REUSE: Duration = Duration::from_millis(250);
 /// How long the other Sentinels get once one has answered.
-const STRAGGLERS: Duration = Duration::from_millis(100);
+const WAIT_FOR_MAJORITY: Duration = Duration::from_secs(1);
+/// How long they get once a majority agrees. One that misses it loses its connection.
+const WAIT_FOR_REST: Duration = Duration::from_millis(50);
 
 pub struct Sentinels {
     addresses: Vec<Address>,
@@ -31,23 +33,23 @@ impl Sentinels {
         Self { addresses, master_name, pool: Pool::new(access), latest: Mutex::default() }
     }
 
-    pub async fn master(&self) -> Result<Address, SourceError> {
+    pub async fn master(&self, timeout: Duration) -> Result<Address, SourceError> {
         let mut latest = self.latest.lock().await;
         if let Some((master, _)) = latest.as_ref().filter(|(_, found)| found.elapsed() < REUSE) {
             return Ok(master.clone());
         }
-        let master = self.vote().await?;
+        let master = self.vote(WAIT_FOR_MAJORITY.min(timeout / 3)).await?;
         *latest = Some((master.clone(), Instant::now()));
         Ok(master)
     }
 
     /// All are asked, since one that is cut off from the rest still names the old master.
-    async fn vote(&self) -> Result<Address, SourceError> {
+    async fn vote(&self, patience: Duration) -> Result<Address, SourceError> {
         let mut answers: FuturesUnordered<_> =
             self.addresses.iter().map(|sentinel| async move { (sentinel, self.ask(sentinel).await) }).collect();
         let mut votes = BTreeMap::<Address, usize>::new();
         let mut failures = BTreeMap::new();
-        let mut closing = None;
+        let mut closing: Option<Instant> = None;
         loop {
             let answer = match closing {
                 Some(closing) => timeout_at(closing, answers.next()).await.unwrap_or_default(),
@@ -55,8 +57,10 @@ impl Sentinels {
             };
             match answer {
                 Some((_, Ok(master))) => {
-                    *votes.entry(master).or_default() += 1;
-                    closing.get_or_insert_with(|| Instant::now() + STRAGGLERS);
+                    let count = votes.entry(master).or_default();
+                    *count += 1;
+                    let wait = if *count * 2 > self.addresses.len() { WAIT_FOR_REST } else { patience };
+                    closing = closing.into_iter().chain([Instant::now() + wait]).min();
                 }
                 // A Sentinel's own words say more than another's refused connection.
                 Some((sentinel, Err(error))) => {

@@ -39,7 +39,7 @@ impl<'a> Session<'a> {
         let login = client.pool.access.login()?;
         let entrances = match &client.entrance {
             Entrance::Servers(servers) => lock(servers).clone(),
-            Entrance::Sentinels(sentinels) => vec![sentinels.master().await?],
+            Entrance::Sentinels(sentinels) => vec![sentinels.master(client.timeout).await?],
         };
         Ok(Self { client, login, entrances, unreachable: BTreeMap::new(), started, bytes_received: 0, shortfall: None })
     }

@@ -42,14 +42,17 @@ impl Driver {
     async fn agree(&self, redis: &Redis, gauge: &Gauge, (waiting, running): (u32, u32)) {
         let expected = [("waiting", waiting), ("running", running), ("backlog", waiting + running)];
         let theirs = eventually(&format!("{} to reach {expected:?}", self.keys), async || {
+            for (name, count) in expected {
+                let ours = gauge.number(measure(&self.keys, name)).await;
+                if ours != f64::from(count) {
+                    return Err(format!("our {name} is {ours}"));
+                }
+            }
             let output = self.run(redis, "count").await;
             let theirs: Value = serde_json::from_str(output.lines().last().unwrap()).unwrap();
             assert!(expected.iter().any(|(name, _)| theirs[name].is_number()), "{theirs}");
-            for (name, count) in expected {
-                let ours = gauge.number(measure(&self.keys, name)).await;
-                if ours != f64::from(count) || theirs.get(name).is_some_and(|theirs| *theirs != count) {
-                    return Err(format!("our {name} is {ours}; the library says {theirs}"));
-                }
+            if expected.iter().any(|(name, count)| theirs.get(name).is_some_and(|theirs| theirs != count)) {
+                return Err(format!("the library says {theirs}"));
             }
             Ok(theirs)
         })

@@ -46,8 +46,8 @@ async fn wait_for(gauge: &Gauge, number: f64) {
 async fn follows_a_failover_while_the_old_master_still_answers() {
     let (old, new) = (holding("1").await, holding("0").await);
     new.run(&["REPLICAOF", "127.0.0.1", &old.port.to_string()]).await;
-    let role = async |redis: &Redis| redis.query::<String>(&["INFO", "replication"]).await;
-    eventually("the replica to catch up", async || role(&new).await.contains("master_link_status:up")).await;
+    let role = async || new.query::<String>(&["INFO", "replication"]).await;
+    eventually("the replica to catch up", async || role().await.contains("master_link_status:up")).await;
     let sentinels = join_all((0..3).map(|_| sentinel_of(&old))).await;
     let gauge = gauge(&sentinels.iter().collect::<Vec<_>>(), json!({}));
     assert_eq!(gauge.number(depth()).await, 1.0);
@@ -55,13 +55,11 @@ async fn follows_a_failover_while_the_old_master_still_answers() {
     // The old master must keep its stale number, so it may neither be demoted nor catch up.
     old.run(&["ACL", "SETUSER", "default", "-replicaof", "-slaveof"]).await;
     let mut leader = sentinels[0].connection().await;
-    eventually("the failover", async || {
-        redis::cmd("SENTINEL").arg(("FAILOVER", "jobs")).exec_async(&mut leader).await.ok();
-        role(&new).await.contains("role:master")
-    })
-    .await;
+    // A replica refuses the write, and its promotion closes every connection.
     eventually("a write to the new master", async || {
-        redis::cmd("SET").arg(("depth", 2)).exec_async(&mut new.connection().await).await
+        redis::cmd("SENTINEL").arg(("FAILOVER", "jobs")).exec_async(&mut leader).await.ok();
+        let mut connection = redis::Client::open(new.url())?.get_multiplexed_async_connection().await?;
+        redis::cmd("SET").arg(("depth", 2)).exec_async(&mut connection).await
     })
     .await;
     wait_for(&gauge, 2.0).await;

@@ -72,10 +72,11 @@ pub async fn random_histories(program: &str) {
 
 pub async fn long_backlogs(program: &str) {
     let (redis, gauge) = start(program).await;
-    script(&redis, &two_read_of(5000)).await;
-    assert_eq!(gauge.counts(&keys()).await, (4998.0, 2.0));
-    redis.run(&["XDEL", "orders", "4000"]).await;
-    assert_eq!(gauge.number(measure(&keys(), "waiting")).await, 4997.0);
+    let trim_then_read = format!("XTRIM orders MAXLEN 12000\n{}", read(500));
+    for (change, waiting) in [("XLEN orders", 14_998.0), ("XDEL orders 4000", 14_997.0), (&trim_then_read, 11_500.0)] {
+        script(&redis, &(two_read_of(15_000) + change)).await;
+        assert_eq!(gauge.number(measure(&keys(), "waiting")).await, waiting, "after {change}");
+    }
 }
 
 pub async fn ages(program: &str) {

@@ -31,7 +31,9 @@ const actions = {
     const readyAt = (job) => job.timestamp + (job.opts.delay ?? 0);
     const due = (await queue.getDelayed()).filter((job) => readyAt(job) <= Date.now());
     const times = [...ready, ...due].filter(Boolean).map((job) => readyAt(job) / 1000);
-    console.log(JSON.stringify({ waiting: times.length, running: await queue.getActiveCount(), oldest: Math.min(...times) }));
+    console.log(
+      JSON.stringify({ waiting: times.length, running: await queue.getActiveCount(), oldest: Math.min(...times) }),
+    );
   },
   pause: () => queue.pause(),
   resume: () => queue.resume(),

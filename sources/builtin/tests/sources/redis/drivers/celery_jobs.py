@@ -35,5 +35,7 @@ else:
     with app.connection() as connection:
         waiting = connection.default_channel._size("mail")
     workers = app.control.inspect(limit=1)
-    held = [task for reply in (workers.active(), workers.reserved()) for tasks in (reply or {}).values() for task in tasks]
+    held = [
+        task for reply in (workers.active(), workers.reserved()) for tasks in (reply or {}).values() for task in tasks
+    ]
     print(json.dumps({"waiting": waiting, "running": len({task["id"] for task in held})}))
