@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use axum::http::{HeaderValue, header};
+use axum::http::header;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -172,7 +172,9 @@ pub fn aggregated(document_version: &str, offers: &[(Group, Offer<'_>)]) -> Resp
         items: items.collect(),
     }));
     let content_type = format!("application/json;g=apidiscovery.k8s.io;v={document_version};as=APIGroupDiscoveryList");
-    response.headers_mut().extend(HeaderValue::try_from(content_type).map(|value| (header::CONTENT_TYPE, value)));
+    if let Ok(content_type) = content_type.parse() {
+        response.headers_mut().insert(header::CONTENT_TYPE, content_type);
+    }
     response
 }
 

@@ -82,6 +82,8 @@ impl<'a> Route<'a> {
             (Group::Custom, &["namespaces", namespace, "metrics", metric]) => {
                 custom(Some(namespace), "namespaces", namespace, metric)
             }
+            // A right in one namespace must not reach the metrics of another.
+            (Group::Custom, ["namespaces", _, "namespaces", ..]) => return None,
             (Group::Custom, &["namespaces", namespace, resource, name, metric]) => {
                 custom(Some(namespace), resource, name, metric)
             }
