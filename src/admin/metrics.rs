@@ -67,7 +67,7 @@ impl Scrape {
 
         let active = || {
             let labelled = self.reports.iter().map(|report| (("metric", &*report.name), report));
-            labelled.filter_map(|(metric, report)| Some((metric, report, current_answer(report, self.now)?)))
+            labelled.filter_map(|(metric, report)| Some((metric, report, current_answer(&report.points, self.now)?)))
         };
         let states = active().map(|(metric, _, answer)| ([metric, ("state", answer.state.as_str())], 1));
         page.gauges("metric_state", "1 for the state of the latest answer.", states)?;

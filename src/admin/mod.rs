@@ -4,7 +4,7 @@ mod metrics;
 mod reloads;
 mod status;
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use axum::Router;
@@ -17,7 +17,7 @@ use axum::routing::get;
 use jiff::{SignedDuration, Timestamp};
 
 pub use self::reloads::{Reloaded, Reloads};
-use crate::engine::{Engine, MetricReport, Point};
+use crate::engine::{Engine, Point};
 use crate::tls;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -60,8 +60,8 @@ async fn aside(respond: impl FnOnce() -> Response + Send + 'static) -> Response 
 }
 
 /// Absent for a metric that is idle.
-fn current_answer(report: &MetricReport, now: Timestamp) -> Option<&Point> {
-    report.points.last().filter(|point| now.duration_since(point.time) < IDLE_AFTER)
+fn current_answer(points: &[Point], now: Timestamp) -> Option<&Point> {
+    points.last().filter(|point| now.duration_since(point.time) < IDLE_AFTER)
 }
 
 /// Any web site can point its own name at 127.0.0.1 and then read a port-forward through its visitor's browser.
@@ -75,7 +75,7 @@ async fn refuse_foreign_hosts(request: Request, next: Next) -> Response {
 }
 
 fn names_loopback(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
     host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.to_canonical().is_loopback())
 }
 
@@ -88,4 +88,18 @@ async fn confine(mut response: Response) -> Response {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     response
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_metric_is_idle_five_minutes_after_its_last_answer() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let points =
+            [0, 100].map(|second| Point { time: at(second), value: None, state: crate::engine::State::Failing });
+        assert_eq!(current_answer(&points, at(399)).map(|point| point.time), Some(at(100)));
+        assert!(current_answer(&points, at(400)).is_none());
+    }
 }

@@ -107,7 +107,7 @@ impl Row {
             points.map(|point| (now.duration_since(point.time).as_secs_f32(), point.value, point.state.as_str()));
         Self {
             state: state(&report, now),
-            value: current_answer(&report, now).and_then(|answer| answer.value),
+            value: current_answer(&report.points, now).and_then(|answer| answer.value),
             points: points.collect(),
             age: report.age.map(|age| age.as_secs_f64()),
             latency: report.backend.and_then(|backend| backend.last_latency).map(|latency| latency.as_secs_f64()),
@@ -122,7 +122,7 @@ impl Row {
 }
 
 fn state(report: &MetricReport, now: Timestamp) -> &'static str {
-    current_answer(report, now).map_or("idle", |answer| answer.state.as_str())
+    current_answer(&report.points, now).map_or("idle", |answer| answer.state.as_str())
 }
 
 /// Whether each of the lowercase words is in the metric's name, its source, its kind or a namespace that asked.

@@ -29,6 +29,8 @@
 
 const POLL_MILLISECONDS = 2000;
 const TIMEOUT_MILLISECONDS = 5000;
+/** Two HPA syncs. An answer or an error older than this belongs to the past. */
+const CURRENT_SECONDS = 30;
 const CHART = { width: 200, height: 36 };
 const NOTHING = "–";
 const exact = new Intl.NumberFormat("en", {
@@ -84,7 +86,8 @@ function duration(seconds) {
 }
 
 /**
- * Each answer stands until the next, in its state's colour. A failure is a band, never a line at zero.
+ * Each answer stands until the next or until it is old, in its state's colour.
+ * A failure is a band, never a line at zero.
  * @param {Point[]} points
  * @param {number} peak
  * @param {number} span in seconds
@@ -97,19 +100,21 @@ function chart(points, peak, span) {
   /** @param {number} value */
   const y = (value) => CHART.height * (1 - Math.max(value, 0) / (peak || 1));
   points.forEach(([secondsAgo, value, state], index) => {
-    const [left, right] = [x(secondsAgo), x(points[index + 1]?.[0] ?? 0)];
+    const [left, right] = [x(secondsAgo), x(Math.max(points[index + 1]?.[0] ?? 0, secondsAgo - CURRENT_SECONDS))];
     shapes[state] ??= { line: "", area: "" };
     shapes[state].area += `M${left} ${CHART.height}V${value === null ? 0 : y(value)}H${right}V${CHART.height}Z`;
     if (value !== null) shapes[state].line += `M${left} ${y(points[index - 1]?.[1] ?? value)}V${y(value)}H${right}`;
   });
   return Object.entries(shapes).flatMap(([state, parts]) =>
-    Object.entries(parts).map(([part, outline]) => {
-      const path = document.createElementNS("http://www.w3.org/2000/svg", "path");
-      path.dataset.state = state;
-      path.classList.add(part);
-      path.setAttribute("d", outline);
-      return path;
-    }),
+    Object.entries(parts)
+      .filter(([, outline]) => outline !== "")
+      .map(([part, outline]) => {
+        const path = document.createElementNS("http://www.w3.org/2000/svg", "path");
+        path.dataset.state = state;
+        path.classList.add(part);
+        path.setAttribute("d", outline);
+        return path;
+      }),
   );
 }
 
@@ -121,6 +126,8 @@ function fill(row, metric) {
   const values = metric.points.flatMap(([, value]) => value ?? []);
   const peak = Math.max(0, ...values);
   const span = Math.max(1, metric.points[0]?.[0] ?? 0);
+  const errorAge = metric.lastErrorAge ?? 0;
+  row.classList.toggle("troubled", errorAge < CURRENT_SECONDS && metric.state !== "fresh");
   row.dataset.name = metric.name;
   row.dataset.state = metric.state;
   const texts = {
@@ -133,8 +140,8 @@ function fill(row, metric) {
     ".age": duration(metric.age),
     ".latency": duration(metric.latency),
     ".askers": metric.askers.join(", ") || NOTHING,
-    ".when": (metric.lastErrorAge ?? 0) < 3 ? "Last error" : `Last error, ${duration(metric.lastErrorAge)} ago`,
-    ".error": metric.lastError ?? "",
+    ".when": errorAge < 3 ? "Last error:" : `Last error, ${duration(errorAge)} ago:`,
+    ".error": metric.lastError?.replace(`${metric.name}: `, "") ?? "",
   };
   write(texts, row);
   find("svg", SVGElement, row).replaceChildren(...chart(metric.points, peak, span));
