@@ -50,6 +50,9 @@ tests:
       - {series: 'tidegauge_backend_calls_total{instance="a", metric="depth", source="prom"}', values: 0+4x40}
       - series: 'tidegauge_backend_errors_total{instance="a", metric="depth", source="prom", kind="timeout"}'
         values: 0+2x40
+      # Calls for a metric that nobody asks for must not thin out the errors.
+      - {series: 'tidegauge_metric_requests_total{instance="a", metric="unused"}', values: 0x40}
+      - {series: 'tidegauge_backend_calls_total{instance="a", metric="unused", source="prom"}', values: 0+60x40}
       - {series: 'tidegauge_metric_requests_total{instance="a", metric="jobs"}', values: 0+10x40}
       - {series: 'tidegauge_backend_calls_total{instance="a", metric="jobs", source="redis"}', values: 0+10x40}
       - series: 'tidegauge_backend_errors_total{instance="a", metric="jobs", source="redis", kind="timeout"}'

@@ -46,7 +46,10 @@ groups:
             rate(tidegauge_backend_errors_total[5m])
             and ignoring (source, kind) rate(tidegauge_metric_requests_total[5m]) > 0
           )
-          / sum without (instance, pod, metric) (rate(tidegauge_backend_calls_total[5m]))
+          / sum without (instance, pod, metric) (
+            rate(tidegauge_backend_calls_total[5m])
+            and ignoring (source) rate(tidegauge_metric_requests_total[5m]) > 0
+          )
           > 0.25
         for: 15m
         labels:
