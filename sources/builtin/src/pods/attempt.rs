@@ -42,13 +42,16 @@ pub(super) struct Answer {
 }
 
 pub(super) enum Stage {
-    /// Queued or running among the prompt pods.
-    Prompt,
-    Straggling,
+    Queued { is_prompt: bool },
+    Running { is_prompt: bool },
     Ended(Vec<Result<Answer, SourceError>>),
 }
 
 impl Stage {
+    pub fn is_prompt(&self) -> bool {
+        matches!(self, Self::Queued { is_prompt: true } | Self::Running { is_prompt: true })
+    }
+
     pub fn has_ended(&self) -> bool {
         matches!(self, Self::Ended(_))
     }
@@ -123,6 +126,7 @@ impl Attempt {
         };
         if known_lane.is_none() {
             let prompt_place = self.lanes.prompt.acquire().await;
+            self.stage.send_replace(Stage::Running { is_prompt: true });
             let mut read = pin!(self.read());
             if let Ok(outcome) = timeout(PROMPT_TIME, &mut read).await {
                 return outcome;
@@ -130,12 +134,13 @@ impl Attempt {
             // With no room among the slow, the request is given up here and made again when there is.
             if let Ok(_slow_place) = self.lanes.slow.try_acquire() {
                 drop(prompt_place);
-                self.stage.send_replace(Stage::Straggling);
+                self.stage.send_replace(Stage::Running { is_prompt: false });
                 return read.await;
             }
         }
-        self.stage.send_replace(Stage::Straggling);
+        self.stage.send_replace(Stage::Queued { is_prompt: false });
         let _place = known_lane.unwrap_or(&self.lanes.slow).acquire().await;
+        self.stage.send_replace(Stage::Running { is_prompt: false });
         self.read().await
     }
 

@@ -77,7 +77,7 @@ impl Scraper {
             if let Some(running) = target.running.iter().find(|running| running.call.questions == call.questions) {
                 return Awaited { pod, history, stage: running.stage.clone(), patience: patience.min(usual_patience) };
             }
-            let (sender, stage) = watch::channel(Stage::Prompt);
+            let (sender, stage) = watch::channel(Stage::Queued { is_prompt: true });
             let lanes = self.lanes.clone();
             let attempt =
                 Attempt { pod: pod.clone(), call: call.clone(), history: history.clone(), lanes, stage: sender };
@@ -104,7 +104,7 @@ impl Scraper {
     async fn wait(&self, awaited: &[Awaited<'_>]) {
         let started = Instant::now();
         for pod in awaited {
-            pod.reached(|stage| !matches!(stage, Stage::Prompt)).await;
+            pod.reached(|stage| !stage.is_prompt()).await;
         }
         let (ended, stragglers): (Vec<_>, Vec<_>) = awaited.iter().partition(|pod| pod.stage.borrow().has_ended());
         let mut answer_times: BinaryHeap<Instant> = ended.iter().filter_map(|pod| pod.answered_at()).collect();
@@ -145,22 +145,25 @@ impl Awaited<'_> {
     fn answered_at(&self) -> Option<Instant> {
         match &*self.stage.borrow() {
             Stage::Ended(answers) => answers.iter().flatten().next().map(|answer| answer.at),
-            Stage::Prompt | Stage::Straggling => None,
+            Stage::Queued { .. } | Stage::Running { .. } => None,
         }
     }
 
     fn report(&self, position: usize, question: &Question) -> Report<'_> {
+        let is_queued = matches!(*self.stage.borrow(), Stage::Queued { .. });
         let outcome = match &*self.stage.borrow() {
             Stage::Ended(answers) => answers.get(position).cloned(),
-            Stage::Prompt | Stage::Straggling => None,
+            Stage::Queued { .. } | Stage::Running { .. } => None,
         };
         let failure = match outcome {
-            Some(Ok(answer)) => return Report { pod: self.pod, answer: Some(answer), is_fresh: true, failure: None },
+            Some(Ok(answer)) => {
+                return Report { pod: self.pod, answer: Some(answer), is_fresh: true, is_queued, failure: None };
+            }
             Some(Err(error)) => Some(error),
             None => lock(&self.history).failure.clone(),
         };
         let last = lock(&self.history).answers.get(question).cloned();
         let answer = last.filter(|answer| answer.at.elapsed() <= question.max_age);
-        Report { pod: self.pod, answer, is_fresh: false, failure }
+        Report { pod: self.pod, answer, is_fresh: false, is_queued, failure }
     }
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tidegauge_source::text::list_some;
-use tidegauge_source::{ErrorKind, Labels, Observed, Pod, Reading, Sample, SourceError};
+use tidegauge_source::{ErrorKind, Labels, Observed, Period, Pod, Reading, Sample, SourceError};
 
 use super::attempt::Answer;
 
@@ -28,6 +28,8 @@ pub(super) struct Report<'a> {
     pub answer: Option<Answer>,
     /// The answer arrived during this fetch.
     pub is_fresh: bool,
+    /// It has not had its turn yet.
+    pub is_queued: bool,
     /// Absent while a pod is only late.
     pub failure: Option<SourceError>,
 }
@@ -36,6 +38,11 @@ pub(super) fn tally(reports: &[Report], min_coverage: Coverage, timeout: Duratio
     let silent: Vec<&Report> = reports.iter().filter(|report| !report.is_fresh).collect();
     let (total, answered) = (reports.len(), reports.len() - silent.len());
     let headline = || format!("{} of {total} pods did not answer", silent.len());
+    // Pods that we never got round to are not drowning, and standing in for them would inflate the sum.
+    if silent.iter().any(|report| report.is_queued && report.answer.is_none() && report.failure.is_none()) {
+        let message = format!("{total} pods cannot all be read within {}; raise the source's timeout", Period(timeout));
+        return Err(SourceError::new(ErrorKind::Partial, message));
+    }
     if !min_coverage.is_met(answered, total) {
         let cause = commonest_failure(&silent).unwrap_or_else(|| SourceError::timeout(timeout));
         let message = format!("{}, too many for minCoverage {}: {cause}", headline(), min_coverage.0);

@@ -245,3 +245,13 @@ async fn hundreds_of_hung_pods_do_not_starve_the_healthy() {
     }
     assert!(fleet.network.lock().unwrap().most_open <= PROMPT_PLACES + SLOW_PLACES + HUNG_PLACES);
 }
+
+#[tokio::test(start_paused = true)]
+async fn pods_that_have_not_had_their_turn_get_no_stand_in() {
+    let fleet = Fleet::of([Answers(1.0, Duration::from_millis(100)); 2500]);
+    fleet.set(0, Answers(1000.0, QUICK));
+    let error = fleet.read().await.unwrap_err();
+    assert_eq!(error.to_string(), "2500 pods cannot all be read within 3s; raise the source's timeout");
+    sleep(SYNC).await;
+    assert_eq!(fleet.sum().await.0, 3499.0);
+}
