@@ -6,5 +6,5 @@ mod pods;
 #[cfg(test)]
 mod tests;
 
-pub use objects::{ListError, ObjectKind, ObjectLister, Objects};
+pub use objects::{ListError, ObjectKind, ObjectLister};
 pub use pods::ClusterPods;
