@@ -4,7 +4,7 @@ use std::fmt;
 
 use percent_encoding::percent_decode_str;
 use tidegauge_source::{ErrorKind, SettingErrors, SourceError};
-use url::Url;
+use url::{Position, Url};
 
 use super::refuse_lookalikes;
 
@@ -34,7 +34,7 @@ impl Address {
             refuse(&format!("not a URL: {cause}"), fix)
         })?;
         // `http://user:12/34@host` is a valid URL, of the host `user`, and errors would print the password.
-        if text.contains('@') && url.username().is_empty() && url.password().is_none() {
+        if url[Position::BeforePath..].contains('@') {
             return Err(refuse("the URL has an @ after its host", &format!("{encode}; elsewhere, write @ as %40")));
         }
         let decode = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
@@ -90,5 +90,33 @@ pub(super) fn shown(url: &Url) -> String {
 impl fmt::Display for Address {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&shown(&self.url))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn no_path_leaves_the_address(path in r"(/|\\|\.|%2e|%2E|%|\?|#|@|:|\t|\n| |a|é|http://b){0,8}") {
+            if let Ok(url) = Address::parse("url", "http://host/base").unwrap().join(&path) {
+                prop_assert!(url.as_str().starts_with("http://host/base"), "{url}");
+            }
+        }
+
+        #[test]
+        fn no_password_is_shown_however_it_breaks_the_url(around in r"[/\\?#@:%1 \[\]]{0,3}", after in r"[/\\?#@:%1]{0,3}") {
+            let shown = match Address::parse("url", &format!("http://me:{around}hunter2{after}@host/")) {
+                Ok(address) => address.to_string(),
+                Err(errors) => format!("{errors:?}"),
+            };
+            prop_assert!(!shown.contains("hunter2"), "{shown}");
+        }
     }
 }

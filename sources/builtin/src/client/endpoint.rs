@@ -17,6 +17,7 @@ use crate::tls::TlsSettings;
 pub struct EndpointSettings {
     /// Its scheme, host and port, and a path prefix if it has one.
     pub url: String,
+    /// Certificates for `https`.
     pub tls: Option<TlsSettings>,
     /// Sent as `Authorization: Bearer`. A file is read again for each request.
     pub bearer_token: Option<Secret>,

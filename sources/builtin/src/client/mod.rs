@@ -19,6 +19,7 @@ use tidegauge_source::{ErrorKind, SettingErrors, SourceError};
 
 pub(crate) use address::Address;
 use credentials::Credentials;
+pub(crate) use credentials::is_secret_parameter;
 pub use endpoint::{Endpoint, EndpointSettings};
 pub(crate) use failure::{bad_reply, not_json};
 pub use response::Reply;

@@ -44,13 +44,14 @@ impl Session {
     /// Returns a response of any status but a redirect's.
     pub(crate) async fn send(&self, mut request: Request) -> Result<Response, SourceError> {
         request.headers.extend(self.headers.clone());
+        let redactor = self.redactor.covering(&request.url);
         for _ in 0..=MAX_REDIRECTS {
             let response = self.exchange(&request).await.map_err(|error| failure::of_transport(&error))?;
             let Some(target) = redirect_target(&request.url, &response) else {
-                return Ok(Response::new(response, self.redactor.clone()));
+                return Ok(Response::new(response, redactor));
             };
             if target.origin() != request.url.origin() {
-                let origin = self.redactor.clean(&target.origin().ascii_serialization());
+                let origin = redactor.clean(&target.origin().ascii_serialization());
                 let message = format!(
                     "redirected to {origin}, and redirects to another scheme, host or port are not followed; \
                      if that is a login page, check the credentials, else use its address"

@@ -39,6 +39,7 @@ macro_rules! http_settings {
             $($own_fields)*
             /// How long one reading may take, 3s by default.
             timeout: Option<tidegauge_source::Period>,
+            /// Certificates for `https`.
             tls: Option<$crate::tls::TlsSettings>,
             /// Headers to send with each request. Each value is written like a secret.
             headers: Option<std::collections::BTreeMap<String, tidegauge_source::Secret>>,

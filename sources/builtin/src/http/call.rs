@@ -9,11 +9,9 @@ use tidegauge_source::text::{Lookalike, one_line};
 use tidegauge_source::{Arguments, SettingErrors, SourceError, Template};
 
 use super::json::escape_string;
-use crate::client::{Address, Request, refuse_lookalikes};
+use crate::client::{Address, Request, is_secret_parameter, refuse_lookalikes};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-/// A query parameter with one of these in its name is shown without its value.
-const SECRET_WORDS: [&str; 7] = ["key", "token", "secret", "pass", "auth", "sig", "credential"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
@@ -82,7 +80,7 @@ impl Call {
         let target = self.path.fill(arguments, str::to_owned);
         let (path, query) = target.split_once('?').unwrap_or((&target, ""));
         let hide = |pair: &str| match pair.split_once('=') {
-            Some((name, _)) if SECRET_WORDS.iter().any(|word| name.to_lowercase().contains(word)) => {
+            Some((name, _)) if is_secret_parameter(name) => {
                 format!("{name}=<secret>")
             }
             _ => pair.to_owned(),

@@ -165,3 +165,38 @@ impl<'de> Visitor<'de> for LabelsVisitor {
         std::iter::from_fn(|| map.next_entry::<Box<str>, Box<str>>().transpose()).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::json;
+
+    use super::*;
+
+    fn read(body: &[u8]) -> Result<Reading, SourceError> {
+        let (status, headers, redactor) = Default::default();
+        reading(&Reply { status, headers, body: body.into(), redactor }, false)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_reply_is_read_exactly_and_a_cut_one_not_at_all(
+            series in prop::collection::btree_map(r#"[a"\\\n}é😀]{0,4}"#, -1e18..1e18_f64, 0..4),
+            cut: prop::sample::Index,
+        ) {
+            let result: Vec<_> = series.iter().map(|(pod, value)| json!({"metric": {"pod": pod}, "value": [1, value.to_string()]})).collect();
+            let body = json!({"status": "success", "data": {"resultType": "vector", "result": result}}).to_string();
+            let expected = series.into_iter().map(|(pod, value)| Sample::new(Labels::from_iter([("pod", pod)]), value));
+            prop_assert_eq!(read(body.as_bytes()).unwrap().samples, expected.collect::<Vec<_>>());
+            prop_assert!(read(&body.as_bytes()[..cut.index(body.len())]).is_err());
+        }
+
+        #[test]
+        fn a_page_is_never_a_reading(page in "(<html>|<title>|</title>|<|İ|é|login| |\u{feff}|\0){0,8}") {
+            prop_assert!(read(page.as_bytes()).is_err());
+        }
+    }
+}

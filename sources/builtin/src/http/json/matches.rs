@@ -97,7 +97,13 @@ impl Finder {
             let Some(first) = reached.first() else { continue };
             let is_collection = |found: &Match| found.value.is_array() || found.value.is_object();
             let picks = steps.get(length).is_none_or(picks_from_collection);
-            let why = format!("{path} matches nothing: {} {}", first.place(), first.contents());
+            // Where the step is the asker's namespace, the keys are the names of other tenants.
+            let is_private = steps
+                .get(length)
+                .zip(path.tenant.as_ref())
+                .is_some_and(|(step, tenant)| step.to_string().contains(tenant));
+            let contents = if is_private { format!("is {}", first.kind()) } else { first.contents() };
+            let why = format!("{path} matches nothing: {} {contents}", first.place());
             return Ok(Miss { why, is_empty_collection: picks && reached.iter().all(is_collection) });
         }
         Ok(Miss { why: format!("{path} matches nothing"), is_empty_collection: false })

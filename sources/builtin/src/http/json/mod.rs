@@ -141,6 +141,9 @@ impl JsonReader {
                 reading.warnings.extend(found.remark);
             }
         }
+        if reading.samples.iter().all(|sample| sample.value.is_nan()) {
+            reading.samples.clear();
+        }
         Ok(reading)
     }
 }

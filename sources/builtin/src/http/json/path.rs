@@ -16,6 +16,8 @@ const MAX_NESTING: usize = 6;
 
 pub(super) struct Path {
     pub query: JpQuery,
+    /// The namespace of the asker, if the path was filled for one.
+    pub tenant: Option<String>,
     text: String,
 }
 
@@ -69,8 +71,9 @@ impl PathTemplate {
             return Ok(fixed.clone());
         }
         let text = self.text(arguments);
+        let tenant = arguments.iter().find(|(name, _)| *name == "namespace").map(|(_, value)| value.to_owned());
         match parse_json_path(&text) {
-            Ok(query) => Ok(Arc::new(Path { query, text })),
+            Ok(query) => Ok(Arc::new(Path { query, tenant, text })),
             Err(_) => Err(SourceError::new(ErrorKind::Rejected, format!("{} is not a JSONPath", one_line(&text, 200)))),
         }
     }

@@ -84,6 +84,7 @@ fn each_match_is_a_sample_and_none_is_lost() {
         ("$.queues", "$", "name", Some(Count), r#"{l="a"}2; {l="b"}1"#.into()),
         ("$.pools.*", "n", "$~", None, r#"{l="it's"}1; {l="web"}2"#.into()),
         ("$.queues[1:]", "$.n", "$.name", None, format!(r#"{{l="a"}}70; {{l="b"}}NaN; {missing}"#)),
+        ("$.queues[2:]", "$.n", "$.name", None, missing.into()),
         ("$.none[*]", "$.n", "$.name", None, "$.none[*] matches nothing: $.none is an empty list".into()),
         ("$.queues[*]", "$.shard", "$.n", None, format!("error: no value for the label l: {missing}")),
         ("$.queues[*]", "$.n", "$.name", None, r#"error: two matches of each have the labels {l="a"}"#.into()),

@@ -1,0 +1,163 @@
+//! Any kind of source, built from JSON as the config loader would build it.
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::{Value, from_value};
+use tidegauge_source::{
+    Arguments, Context, Pod, PodDirectory, PodWatch, Query, Reading, Registry, Selector, SettingErrors, Source,
+    SourceError, Timing,
+};
+
+/// So short that no source can answer from what it remembers.
+const TIMING: Timing = Timing { interval: Duration::ZERO, max_age: Duration::ZERO };
+
+type Build = fn(Value) -> Result<Configured, SettingErrors>;
+
+pub(super) struct Kind {
+    pub name: &'static str,
+    pub schemas: [Value; 2],
+    build: Build,
+}
+
+struct Kinds(Vec<Kind>);
+
+impl Registry for Kinds {
+    fn add<S: Source>(&mut self) {
+        let build: Build = |settings| {
+            let source =
+                S::build(from_value(settings).map_err(unreadable)?, &Context { pods: Some(Arc::new(OnePod)) })?;
+            Ok(Configured(Box::new(source)))
+        };
+        let schemas = [schemars::schema_for!(S::Settings).into(), schemars::schema_for!(S::Keys).into()];
+        self.0.push(Kind { name: S::KIND, schemas, build });
+    }
+}
+
+/// Every registered kind, and the example of the docs.
+pub(super) fn kinds() -> Vec<Kind> {
+    let mut kinds = Kinds(Vec::new());
+    tidegauge_builtin::register(&mut kinds);
+    kinds.add::<super::example::Counter>();
+    kinds.0
+}
+
+fn unreadable(error: serde_json::Error) -> SettingErrors {
+    SettingErrors::one("", error.to_string(), "")
+}
+
+pub struct Configured(Box<dyn AnySource>);
+
+impl Configured {
+    pub fn try_new(kind: &str, settings: Value) -> Result<Self, SettingErrors> {
+        (kinds().iter().find(|candidate| candidate.name == kind).expect("a registered kind").build)(settings)
+    }
+
+    /// Unless the settings say otherwise, the timeout is one that a loaded machine does not reach.
+    #[track_caller]
+    pub fn new(kind: &str, mut settings: Value) -> Self {
+        settings.as_object_mut().unwrap().entry("timeout").or_insert("2m".into());
+        Self::try_new(kind, settings).unwrap()
+    }
+
+    pub fn describe(&self, keys: &Value) -> Result<String, SettingErrors> {
+        self.0.describe(keys)
+    }
+
+    pub async fn read(&self, keys: &Value) -> Result<Reading, SourceError> {
+        self.read_with(keys, &[]).await
+    }
+
+    pub async fn read_with(&self, keys: &Value, arguments: &[(&str, &str)]) -> Result<Reading, SourceError> {
+        self.0.read(keys, arguments.iter().copied().collect()).await
+    }
+
+    /// Panics unless the queries agree that they can share a call.
+    pub async fn read_together(&self, keys: &[Value]) -> Vec<Result<Reading, SourceError>> {
+        self.0.read_together(keys).await
+    }
+
+    pub fn shared_call(&self, keys: &Value) -> Option<String> {
+        self.0.shared_call(keys)
+    }
+
+    pub async fn values(&self, keys: &Value) -> Vec<f64> {
+        values(self.read(keys).await.unwrap())
+    }
+
+    pub async fn error(&self, keys: &Value) -> String {
+        self.read(keys).await.unwrap_err().to_string()
+    }
+}
+
+pub fn values(reading: Reading) -> Vec<f64> {
+    reading.samples.iter().map(|sample| sample.value).collect()
+}
+
+#[track_caller]
+pub fn assert_says(message: impl ToString, expected: &str) {
+    let message = message.to_string();
+    assert!(message.contains(expected), "{message:?} does not say {expected:?}");
+}
+
+#[async_trait]
+trait AnySource: Send + Sync {
+    fn describe(&self, keys: &Value) -> Result<String, SettingErrors>;
+    fn shared_call(&self, keys: &Value) -> Option<String>;
+    async fn read(&self, keys: &Value, arguments: Arguments) -> Result<Reading, SourceError>;
+    async fn read_together(&self, keys: &[Value]) -> Vec<Result<Reading, SourceError>>;
+}
+
+fn prepare<S: Source>(source: &S, keys: &Value) -> Result<S::Query, SettingErrors> {
+    source.prepare(from_value(keys.clone()).map_err(unreadable)?, TIMING)
+}
+
+#[async_trait]
+impl<S: Source> AnySource for S {
+    fn describe(&self, keys: &Value) -> Result<String, SettingErrors> {
+        Ok(prepare(self, keys)?.describe(&Arguments::default()))
+    }
+
+    fn shared_call(&self, keys: &Value) -> Option<String> {
+        prepare(self, keys).unwrap().shared_call()
+    }
+
+    async fn read(&self, keys: &Value, arguments: Arguments) -> Result<Reading, SourceError> {
+        let query = prepare(self, keys).unwrap();
+        for (name, _) in arguments.iter() {
+            assert!(query.placeholders().iter().any(|declared| declared == name), "<<{name}>> is not declared");
+        }
+        self.fetch(&query, &arguments).await
+    }
+
+    async fn read_together(&self, keys: &[Value]) -> Vec<Result<Reading, SourceError>> {
+        let queries: Vec<_> = keys.iter().map(|keys| Arc::new(prepare(self, keys).unwrap())).collect();
+        assert!(queries.iter().all(|query| query.shared_call() == queries[0].shared_call()));
+        self.fetch_shared(&queries, &Arguments::default()).await
+    }
+}
+
+/// A cluster with one ready pod, on loopback.
+struct OnePod;
+
+impl PodDirectory for OnePod {
+    fn watch(&self, _: &str, _: &Selector) -> Arc<dyn PodWatch> {
+        Arc::new(Self)
+    }
+}
+
+#[async_trait]
+impl PodWatch for OnePod {
+    async fn pods(&self) -> Result<Vec<Arc<Pod>>, SourceError> {
+        Ok(vec![Arc::new(Pod {
+            uid: "1".into(),
+            namespace: "shop".into(),
+            name: "web-1".into(),
+            address: Some(Ipv4Addr::LOCALHOST.into()),
+            named_ports: Vec::new(),
+            has_been_ready: true,
+        })])
+    }
+}

@@ -1,0 +1,71 @@
+//! Failover between replicas.
+
+use std::time::Duration;
+
+use serde_json::json;
+use tidegauge_lab::{Canned, Stub, eventually};
+use tidegauge_source::ErrorKind;
+
+use super::{query, source, vector};
+use crate::conformance::values;
+
+#[tokio::test]
+async fn the_replica_that_has_data_is_kept_until_it_fails() {
+    let (first, second) = (Stub::start().await, Stub::start().await);
+    let source = source(json!({"url": [first.url(), second.url()]}));
+    first.set("*", vector(&["1"]));
+    second.set("*", vector(&["2"]));
+    assert_eq!(source.values(&query("x")).await, [1.0]);
+    assert!(second.requests().is_empty());
+
+    // A replica that answers with nothing may only just have started, so it does not take over.
+    first.set("*", Canned::text("down").status(503));
+    second.set("*", vector(&[]));
+    assert!(source.values(&query("x")).await.is_empty());
+    first.set("*", vector(&["1"]));
+    assert_eq!(source.values(&query("x")).await, [1.0]);
+
+    first.set("*", Canned::text("down").status(503));
+    second.set("*", vector(&["2"]));
+    assert_eq!(source.values(&query("x")).await, [2.0]);
+    first.set("*", vector(&["1"]));
+    assert_eq!(source.values(&query("x")).await, [2.0]);
+    second.stop().await;
+    assert_eq!(source.values(&query("x")).await, [1.0]);
+}
+
+#[tokio::test]
+async fn hung_replicas_do_not_starve_the_last() {
+    let stubs = [Stub::start().await, Stub::start().await, Stub::start().await];
+    stubs[0].set("*", Canned::hang());
+    stubs[1].set("*", Canned::hang());
+    stubs[2].set("*", vector(&["3"]));
+    // A new source each time, so that one fetch has to get past both.
+    let attempt =
+        async || source(json!({"url": stubs.each_ref().map(Stub::url), "timeout": "2s"})).read(&query("x")).await;
+    assert_eq!(values(eventually("the third replica's answer", attempt).await), [3.0]);
+}
+
+#[tokio::test]
+async fn a_slow_replica_is_still_heard_after_the_next_was_asked() {
+    let (slow, hung) = (Stub::start().await, Stub::start().await);
+    slow.set("*", vector(&["1"]).delay(Duration::from_millis(1200)));
+    hung.set("*", Canned::hang());
+    let source = source(json!({"url": [slow.url(), hung.url()], "timeout": "4s"}));
+    let attempt = async || source.read(&query("x")).await.ok().filter(|_| !hung.requests().is_empty());
+    assert_eq!(values(eventually("the slow replica's answer", attempt).await), [1.0]);
+}
+
+#[tokio::test]
+async fn when_all_fail_each_cause_is_named_in_order() {
+    let (hung, broken) = (Stub::start().await, Stub::start().await);
+    hung.set("*", Canned::hang());
+    broken.set("*", Canned::text("").status(502));
+    let source = source(json!({"url": [hung.url(), broken.url()], "timeout": "500ms"}));
+    let attempt = async || source.read(&query("x")).await.err().filter(|error| error.kind() == ErrorKind::Rejected);
+    let (hung, broken) = (hung.url(), broken.url());
+    assert_eq!(
+        eventually("both causes", attempt).await.to_string(),
+        format!("{hung}: timed out: no answer within 500ms; {broken}/api/v1/query: HTTP 502 Bad Gateway")
+    );
+}
