@@ -16,13 +16,7 @@ const MAX_BYTES: u64 = 8 << 20;
 /// no HPA is an error.
 pub fn read_manifests(path: &Path) -> anyhow::Result<Vec<Autoscaler>> {
     let file = path.display();
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|opened| opened.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {file}"))?;
-    if bytes.len() as u64 > MAX_BYTES {
-        bail!("{file} is larger than {} MiB; put the HPA in a file of its own", MAX_BYTES >> 20);
-    }
+    let bytes = read_file(path, MAX_BYTES)?;
     let text = text::decode(&bytes).with_context(|| format!("cannot read {file}"))?;
     let autoscalers = parse(&text).map_err(|invalid| {
         let hint = lookalike_hint(&text).unwrap_or_default();
@@ -33,6 +27,18 @@ pub fn read_manifests(path: &Path) -> anyhow::Result<Vec<Autoscaler>> {
         bail!("{file} holds no object with `kind: HorizontalPodAutoscaler`{hint}");
     }
     Ok(autoscalers)
+}
+
+/// Stops at `max_bytes`, also on a pipe or a device that never ends.
+pub fn read_file(path: &Path, max_bytes: u64) -> anyhow::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|opened| opened.take(max_bytes + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    if bytes.len() as u64 > max_bytes {
+        bail!("{} is larger than {} MiB; cut it down", path.display(), max_bytes >> 20);
+    }
+    Ok(bytes)
 }
 
 pub(super) fn parse(text: &str) -> Result<Vec<Autoscaler>, Invalid> {

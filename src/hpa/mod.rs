@@ -13,7 +13,7 @@ use std::time::Duration;
 use tidegauge_source::Selector;
 
 pub use controller::{Controller, Decision, Hold};
-pub use manifest::read_manifests;
+pub use manifest::{read_file, read_manifests};
 pub use proposal::{Usage, Workload, thousandths};
 
 /// An HPA with Kubernetes' defaults filled in.

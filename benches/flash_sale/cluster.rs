@@ -1,0 +1,182 @@
+//! Runs the sales on one control plane, with Prometheus and tidegauge between the model services and their HPAs.
+//!
+//! Thousands of pod objects would measure the control plane, not the signal. So only the pods that a Deployment
+//! always has exist, each publishing an equal share of its service's totals, and this file keeps `status.replicas`.
+
+use std::net::Ipv4Addr;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use axum::extract::{self, State};
+use jiff::Timestamp;
+use reqwest::Method;
+use serde_json::{Value, json};
+use tidegauge_lab::{ControlPlane, Prometheus, Tidegauge, free_port};
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use crate::sale::{MIN_PODS, Sale, WARM_UP};
+use crate::setup::NAMESPACE;
+
+/// Time for tidegauge to start, since its config has to name the moment at which each sale opens.
+const LEAD_TIME: Duration = Duration::from_secs(30);
+
+struct Market {
+    sales: Mutex<Vec<Sale>>,
+    origin: Instant,
+}
+
+impl Market {
+    fn now(&self) -> Duration {
+        self.origin.elapsed()
+    }
+
+    fn sales(&self) -> MutexGuard<'_, Vec<Sale>> {
+        self.sales.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Returns the sales when all are over.
+pub async fn hold(sales: Vec<Sale>, binary: &Path) -> anyhow::Result<Vec<Sale>> {
+    eprintln!("starting the control plane with {} Deployments", sales.len());
+    let plane = ControlPlane::builder().controllers(&["horizontalpodautoscaling"]).start().await;
+    let pod_port = free_port();
+    let prometheus = create_workloads(&plane, &sales, pod_port).await;
+
+    let (origin, origin_date) = (Instant::now() + LEAD_TIME, Timestamp::now() + LEAD_TIME);
+    let mut config = json!({"sources": {"prometheus": {"prometheus": {"url": prometheus.url()}}}});
+    for sale in &sales {
+        sale.setup.configure(&mut config, &sale.name, pod_port, origin_date + (sale.delay + WARM_UP));
+    }
+    let mut hpas: Vec<_> = sales.iter().map(|sale| (origin + sale.hpa_at, sale.setup.hpa(&sale.name))).collect();
+    hpas.sort_by_key(|(due, _)| *due);
+    let market = Arc::new(Market { sales: Mutex::new(sales), origin });
+    for address in pod_addresses() {
+        let pod = axum::Router::new().route("/{name}", axum::routing::get(publish)).with_state(market.clone());
+        tokio::spawn(axum::serve(TcpListener::bind((address, pod_port)).await?, pod).into_future());
+    }
+    let server = Tidegauge::builder(binary, &format!("{config:#}")).chart_value("rbac.watch={pods}");
+    let _server = server.registered(&plane).await;
+    ensure!(Instant::now() < origin, "tidegauge took more than {LEAD_TIME:?} to start; is the machine overloaded?");
+
+    let (rescaled, mut rescales) = mpsc::unbounded_channel::<(String, i32)>();
+    let keep_statuses = async {
+        while let Some((name, replicas)) = rescales.recv().await {
+            set_status(&plane, &name, replicas).await;
+        }
+    };
+    let run = async {
+        for (due, hpa) in hpas {
+            sleep_until(due).await;
+            plane.apply(hpa).await;
+        }
+        wait_for_the_end(&market).await;
+    };
+    let watch = async { tokio::join!(follow_deployments(&plane, &market, rescaled), keep_statuses).0 };
+    tokio::select! {
+        () = run => {}
+        ended = watch => ended?,
+    }
+    report_warnings(&plane).await;
+    Ok(std::mem::take(&mut market.sales()))
+}
+
+fn pod_addresses() -> impl Iterator<Item = Ipv4Addr> {
+    (1..=MIN_PODS as u8).map(|pod| Ipv4Addr::new(127, 0, 11, pod))
+}
+
+async fn create_workloads(plane: &ControlPlane, sales: &[Sale], pod_port: u16) -> Prometheus {
+    let mut prometheus = Prometheus::builder();
+    plane.create_namespace(NAMESPACE).await;
+    for Sale { name, setup, .. } in sales {
+        plane.create_deployment(NAMESPACE, name, MIN_PODS as u32).await;
+        set_status(plane, name, MIN_PODS).await;
+        if let Some(seconds) = setup.scrape_seconds {
+            let targets: Vec<String> = pod_addresses().map(|address| format!("{address}:{pod_port}")).collect();
+            prometheus = prometheus.job(json!({
+                "job_name": name,
+                "scrape_interval": format!("{seconds}s"),
+                "metrics_path": format!("/{name}"),
+                "static_configs": [{"targets": targets}],
+            }));
+            continue;
+        }
+        for (number, address) in pod_addresses().enumerate() {
+            let pod = format!("{name}-{number}");
+            plane.create_pod(NAMESPACE, &pod, json!({"app": name})).await;
+            plane.set_pod_running(NAMESPACE, &pod, address, true).await;
+        }
+    }
+    prometheus.start().await
+}
+
+async fn set_status(plane: &ControlPlane, name: &str, replicas: i32) {
+    let path = format!("/apis/apps/v1/namespaces/{NAMESPACE}/deployments/{name}/status");
+    plane.patch(&path, json!({"status": {"replicas": replicas}})).await;
+}
+
+async fn publish(State(market): State<Arc<Market>>, extract::Path(name): extract::Path<String>) -> String {
+    let mut sales = market.sales();
+    let Some(sale) = sales.iter_mut().find(|sale| sale.name == name) else { return String::new() };
+    sale.advance(market.now());
+    let [depth, arrived] =
+        [sale.service.backlog, sale.service.arrived].map(|total| (total / f64::from(MIN_PODS)).floor());
+    format!("queue_depth {depth}\n# TYPE jobs_arrived_total counter\njobs_arrived_total {arrived}\n")
+}
+
+/// Passes each write of an HPA on to its service. It returns only if the watch breaks.
+async fn follow_deployments(
+    plane: &ControlPlane,
+    market: &Market,
+    rescaled: mpsc::UnboundedSender<(String, i32)>,
+) -> anyhow::Result<()> {
+    let day = Duration::from_secs(86_400);
+    let path = format!("/apis/apps/v1/namespaces/{NAMESPACE}/deployments?watch=true&timeoutSeconds={}", day.as_secs());
+    let mut response = plane.admin.request(Method::GET, &path).timeout(day).send().await?.error_for_status()?;
+    let mut unread = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        unread.extend_from_slice(&chunk);
+        while let Some(end) = unread.iter().position(|byte| *byte == b'\n') {
+            let event: Value = serde_json::from_slice(unread.drain(..=end).as_slice())?;
+            let deployment = &event["object"];
+            let replicas =
+                deployment["spec"]["replicas"].as_i64().with_context(|| format!("odd event {event}"))? as i32;
+            let mut sales = market.sales();
+            let sale = sales.iter_mut().find(|sale| deployment["metadata"]["name"] == sale.name);
+            if let Some(sale) = sale.filter(|sale| sale.service.replicas != replicas) {
+                sale.scale_to(replicas, market.now());
+                rescaled.send((sale.name.clone(), replicas))?;
+            }
+        }
+    }
+    bail!("kube-apiserver ended the watch of the Deployments")
+}
+
+async fn wait_for_the_end(market: &Market) {
+    loop {
+        sleep(Duration::from_secs(30)).await;
+        let mut sales = market.sales();
+        sales.iter_mut().for_each(|sale| sale.advance(market.now()));
+        if sales.iter().all(|sale| sale.outcome.is_some()) {
+            return;
+        }
+        let firsts = sales.iter().take(crate::setup::SETUPS.len());
+        let replicas: Vec<String> =
+            firsts.map(|sale| format!("{} {}", sale.setup.name, sale.service.replicas)).collect();
+        eprintln!("{:>5} s  {}", market.now().as_secs(), replicas.join(", "));
+    }
+}
+
+/// A set-up whose metric failed would be measured unfairly, so every warning of the controller is shown.
+async fn report_warnings(plane: &ControlPlane) {
+    let events = plane.get_json(&format!("/api/v1/namespaces/{NAMESPACE}/events?fieldSelector=type=Warning")).await;
+    let events = events["items"].as_array().map(Vec::as_slice).unwrap_or_default();
+    eprintln!("the HPA controller reported {} warnings", events.len());
+    for event in events {
+        let (name, message) = (&event["involvedObject"]["name"], &event["message"]);
+        eprintln!("  {name}, {} times, last at {}: {message}", event["count"], event["lastTimestamp"]);
+    }
+}
