@@ -1,7 +1,5 @@
 //! The parts that all answers share.
 
-use std::fmt;
-
 use axum::body::Body;
 use axum::http::{HeaderValue, header};
 use axum::response::Response;
@@ -45,15 +43,9 @@ impl<I: Iterator<Item: Serialize> + Clone> Serialize for Each<I> {
 #[derive(Clone, Copy)]
 pub struct Time(pub Timestamp);
 
-impl fmt::Display for Time {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{:.0}", self.0)
-    }
-}
-
 impl Serialize for Time {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        serializer.collect_str(&format_args!("{:.0}", self.0))
     }
 }
 
@@ -107,7 +99,7 @@ mod tests {
 
     #[test]
     fn time_is_cut_to_whole_seconds() {
-        assert_eq!(Time("2026-01-02T03:04:05.9Z".parse().unwrap()).to_string(), "2026-01-02T03:04:05Z");
+        assert_eq!(to_json(&Time("2026-01-02T03:04:05.9Z".parse().unwrap())), br#""2026-01-02T03:04:05Z""#);
     }
 
     proptest! {
