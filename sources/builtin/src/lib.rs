@@ -3,6 +3,7 @@
 mod client;
 mod exposition;
 mod http;
+mod one_or_many;
 mod pods;
 mod prometheus;
 mod redis;

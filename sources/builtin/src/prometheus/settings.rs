@@ -1,25 +1,23 @@
 //! The keys under `sources.NAME.prometheus`.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fmt;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::{self, Deserialize, Deserializer, SeqAccess, Visitor};
+use serde_json::Value;
 use tidegauge_source::SettingErrors;
 
 use super::api::{self, Api};
 use super::replicas::Replicas;
 use crate::client::{Endpoint, http_settings};
+use crate::one_or_many::OneOrMany;
 
 http_settings! {
     /// Prometheus, or a server with its API: Thanos, Mimir, VictoriaMetrics.
     #[schemars(rename = "PrometheusSettings")]
     pub(crate) struct Settings {
         /// The server, with its path prefix if it has one, or a list of replicas to fail over between.
-        url: OneOrMore,
+        url: OneOrMany,
         /// More parameters to send with each query, each with one value or a list.
-        parameters: Option<BTreeMap<String, OneOrMore>>,
+        parameters: Option<BTreeMap<String, Value>>,
         /// Serve a reply that the server marks as partial, with a warning, where it would be a failure.
         #[serde(default)]
         allow_partial: bool,
@@ -29,9 +27,8 @@ http_settings! {
 impl Settings {
     pub(super) fn replicas(&self) -> Result<Replicas, SettingErrors> {
         let (mut errors, client) = (SettingErrors::default(), self.client());
-        let OneOrMore(urls) = &self.url;
-        let field = |position| if urls.len() == 1 { "url".into() } else { format!("url.{position}") };
-        let addresses: Vec<_> = (0..).zip(urls).map(|(position, url)| api::address(&field(position), url)).collect();
+        let urls = self.url.clone().with_fields("url");
+        let addresses: Vec<_> = urls.iter().map(|(field, url)| api::address(field, url)).collect();
         let has_https = addresses.iter().any(|address| address.as_ref().map_or(true, |address| address.is_https()));
         let mut endpoints = Vec::new();
         for address in addresses {
@@ -54,66 +51,26 @@ impl Settings {
     pub(super) fn api(&self) -> Result<Api, SettingErrors> {
         let mut errors = SettingErrors::default();
         let mut parameters = Vec::new();
-        for (name, OneOrMore(values)) in self.parameters.iter().flatten() {
-            if matches!(name.as_str(), "query" | "time") {
-                let message = "each metric asks its own query, about the present";
-                errors.push(format!("parameters.{name}"), message, "remove this parameter");
+        for (name, written) in self.parameters.iter().flatten() {
+            let field = format!("parameters.{name}");
+            let values = written.as_array().map_or(std::slice::from_ref(written), Vec::as_slice);
+            match values.iter().map(text_of).collect::<Option<Vec<_>>>() {
+                _ if matches!(name.as_str(), "query" | "time") => {
+                    errors.push(field, "each metric asks its own query, about the present", "remove this parameter");
+                }
+                Some(values) => parameters.extend(values.into_iter().map(|value| (name.clone(), value))),
+                None => errors.push(field, "this cannot be sent in a URL", "write one value, or a list of values"),
             }
-            parameters.extend(values.iter().map(|value| (name.clone(), value.clone())));
         }
         errors.or(Some(Api { parameters, allow_partial: self.allow_partial }))
     }
 }
 
-/// One value or a list. Numbers and booleans become text, as in `dedup: true`.
-struct OneOrMore(Vec<String>);
-
-impl<'de> Deserialize<'de> for OneOrMore {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(OneOrMoreVisitor)
-    }
-}
-
-struct OneOrMoreVisitor;
-
-impl<'de> Visitor<'de> for OneOrMoreVisitor {
-    type Value = OneOrMore;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("a string or a list of strings")
-    }
-
-    fn visit_str<E: de::Error>(self, value: &str) -> Result<OneOrMore, E> {
-        Ok(OneOrMore(vec![value.into()]))
-    }
-
-    fn visit_bool<E: de::Error>(self, value: bool) -> Result<OneOrMore, E> {
-        self.visit_str(&value.to_string())
-    }
-
-    fn visit_i64<E: de::Error>(self, value: i64) -> Result<OneOrMore, E> {
-        self.visit_str(&value.to_string())
-    }
-
-    fn visit_u64<E: de::Error>(self, value: u64) -> Result<OneOrMore, E> {
-        self.visit_str(&value.to_string())
-    }
-
-    fn visit_f64<E: de::Error>(self, value: f64) -> Result<OneOrMore, E> {
-        self.visit_str(&value.to_string())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<OneOrMore, A::Error> {
-        std::iter::from_fn(|| list.next_element().transpose()).collect::<Result<_, _>>().map(OneOrMore)
-    }
-}
-
-impl JsonSchema for OneOrMore {
-    fn schema_name() -> Cow<'static, str> {
-        "OneOrMoreValues".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": ["string", "number", "boolean", "array"], "items": {"type": "string"}})
+/// Numbers and booleans become text, as in `dedup: true`.
+fn text_of(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
     }
 }

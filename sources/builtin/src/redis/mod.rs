@@ -3,7 +3,6 @@
 mod candidates;
 mod client;
 mod measure;
-mod one_or_many;
 mod pages;
 mod plain;
 mod query;

@@ -5,9 +5,9 @@ use serde::Deserialize;
 use tidegauge_source::{Arguments, Query, SettingErrors, Template};
 
 use super::measure::Measure;
-use super::one_or_many::OneOrMany;
 use super::queue::{Library, LibraryName, Priorities};
 use crate::client::refuse_lookalikes;
+use crate::one_or_many::OneOrMany;
 
 const MAX_KEYS: usize = 1000;
 const MAX_PRIORITY_STEPS: usize = 256;

@@ -9,8 +9,8 @@ use tidegauge_source::{Period, Secret, SettingErrors};
 use url::Url;
 
 use super::client::{Access, Address, Client, Entrance, Sentinels};
-use super::one_or_many::OneOrMany;
 use crate::client::{checked_timeout, refuse_lookalikes};
+use crate::one_or_many::OneOrMany;
 use crate::tls::{Tls, TlsSettings};
 
 const REDIS_PORT: u16 = 6379;

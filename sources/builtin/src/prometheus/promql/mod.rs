@@ -96,7 +96,8 @@ fn quoted(tokens: &[Token], index: usize) -> Result<Part, SettingErrors> {
     let is_pattern = is_pattern(tokens, index);
     // In a pattern, the string `\\` is the backslash that escapes the next character.
     let backslashes_for_one = if is_pattern { 4 } else { 2 };
-    let escapes_what_follows = |text: &str| (text.len() - text.trim_end_matches('\\').len()) % backslashes_for_one != 0;
+    let escapes_what_follows =
+        |text: &str| !(text.len() - text.trim_end_matches('\\').len()).is_multiple_of(backslashes_for_one);
     if template.pieces().iter().any(|piece| matches!(piece, Piece::Text(text) if escapes_what_follows(text))) {
         let message = "a backslash before a placeholder would change the meaning of its value";
         return Err(SettingErrors::one(FIELD, message, "remove the backslash: values are escaped for you"));

@@ -6,6 +6,7 @@ use std::fmt;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Deserialize, Deserializer, SeqAccess, Visitor};
 
+#[derive(Clone)]
 pub enum OneOrMany {
     One(String),
     Many(Vec<String>),
