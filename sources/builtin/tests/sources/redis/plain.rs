@@ -1,7 +1,7 @@
 //! `length` and `value`.
 
 use serde_json::json;
-use tidegauge_source::{Arguments, ErrorKind, Reading};
+use tidegauge_source::{ErrorKind, Reading};
 
 use super::support::{REDIS_8, repeated, script, start};
 
@@ -79,13 +79,13 @@ async fn the_search_for_candidates_is_bounded_and_may_be_refused() {
 async fn placeholders_fill_keys_and_reveal_no_other_key() {
     let (redis, gauge) = start(REDIS_8).await;
     script(&redis, "RPUSH shop:mail a b\nHSET depths mail 9").await;
-    let asked = |namespace| Arguments::from_iter([("namespace", namespace), ("queue", "mail")]);
+    let asked = |namespace| [("namespace", namespace), ("queue", "mail")];
     let keys = json!({"length": "<<namespace>>:<<queue>>"});
-    assert_eq!(gauge.read_with(keys.clone(), &asked("shop")).await, Ok(Reading::scalar(2.0)));
+    assert_eq!(gauge.0.read_with(&keys, &asked("shop")).await, Ok(Reading::scalar(2.0)));
     let field = json!({"value": "depths", "field": "<<queue>>"});
-    assert_eq!(gauge.read_with(field, &asked("shop")).await, Ok(Reading::scalar(9.0)));
+    assert_eq!(gauge.0.read_with(&field, &[("queue", "mail")]).await, Ok(Reading::scalar(9.0)));
     for stranger in ["shoq", "x\r\nLLEN shop"] {
-        let reading = gauge.read_with(keys.clone(), &asked(stranger)).await.unwrap();
+        let reading = gauge.0.read_with(&keys, &asked(stranger)).await.unwrap();
         assert_eq!(reading.samples[0].value, 0.0);
         assert!(reading.warnings[0].ends_with("counts as empty"), "{reading:?}");
     }

@@ -3,7 +3,7 @@
 use serde_json::json;
 use tidegauge_source::{SettingError, SettingErrors};
 
-use super::support::Gauge;
+use crate::conformance::Configured;
 
 #[track_caller]
 fn assert_refused(errors: Option<SettingErrors>, expected_field: &str, words: &str) {
@@ -35,13 +35,13 @@ fn wrong_connections_are_named_without_their_passwords() {
         (json!({"url": "redis://a", "tls": {}}), "tls", "rediss://"),
         (json!({"url": "redis://a", "timeout": "0s"}), "timeout", "3s"),
     ] {
-        assert_refused(Gauge::build(settings).err(), field, words);
+        assert_refused(Configured::try_new("redis", settings).err(), field, words);
     }
 }
 
 #[test]
 fn wrong_metrics_are_named() {
-    let gauge = Gauge::new(json!({"url": "valkeys://shop"}));
+    let source = Configured::new("redis", json!({"url": "valkeys://shop"}));
     for (keys, field, words) in [
         (json!({}), "", "nothing to read"),
         (json!({"length": "a", "value": "b"}), "value", "not both"),
@@ -59,6 +59,6 @@ fn wrong_metrics_are_named() {
         (json!({"queue": "a", "library": "rq", "separator": ":"}), "separator", "celery"),
         (json!({"queue": "a", "library": "rq", "prefix": "\u{201c}rq"}), "prefix", "a curly quote"),
     ] {
-        assert_refused(gauge.check(keys).err(), field, words);
+        assert_refused(source.describe(&keys).err(), field, words);
     }
 }

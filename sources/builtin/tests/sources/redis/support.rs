@@ -2,56 +2,21 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use async_trait::async_trait;
 use serde_json::{Value, json};
 use tidegauge_lab::Redis;
-use tidegauge_source::{Arguments, Context, ErrorKind, Reading, Registry, SettingErrors, Source, SourceError, Timing};
+use tidegauge_source::{ErrorKind, Reading, SourceError};
+
+use crate::conformance::Configured;
 
 pub const REDIS_8: &str = "redis-server";
 /// A line of a server's config.
 pub const READER: &str = "user reader on >hunter2 ~* +@read\n";
 
-#[async_trait]
-trait AnySource: Send + Sync {
-    fn check(&self, keys: Value) -> Result<(), SettingErrors>;
-    async fn read(&self, keys: Value, arguments: &Arguments) -> Result<Reading, SourceError>;
-}
-
-#[async_trait]
-impl<S: Source> AnySource for S {
-    fn check(&self, keys: Value) -> Result<(), SettingErrors> {
-        self.prepare(serde_json::from_value(keys).unwrap(), Timing::default()).map(drop)
-    }
-
-    async fn read(&self, keys: Value, arguments: &Arguments) -> Result<Reading, SourceError> {
-        let query = self.prepare(serde_json::from_value(keys).unwrap(), Timing::default()).unwrap();
-        self.fetch(&query, arguments).await
-    }
-}
-
-struct Builder(Value, Option<Result<Gauge, SettingErrors>>);
-
-impl Registry for Builder {
-    fn add<S: Source>(&mut self) {
-        if S::KIND == "redis" {
-            let source = S::build(serde_json::from_value(self.0.take()).unwrap(), &Context::default());
-            self.1 = Some(source.map(|source| Gauge(Box::new(source))));
-        }
-    }
-}
-
-pub struct Gauge(Box<dyn AnySource>);
+pub struct Gauge(pub Configured);
 
 impl Gauge {
-    pub fn build(settings: Value) -> Result<Self, SettingErrors> {
-        let mut builder = Builder(settings, None);
-        tidegauge_builtin::register(&mut builder);
-        builder.1.unwrap()
-    }
-
-    /// With a timeout that a loaded machine does not reach, unless one is set.
     pub fn new(settings: Value) -> Self {
-        Self::build(with(json!({"timeout": "2m"}), settings)).unwrap()
+        Self(Configured::new("redis", settings))
     }
 
     /// As the user of [`READER`].
@@ -59,16 +24,8 @@ impl Gauge {
         Self::new(with(json!({"username": "reader", "password": "hunter2"}), settings))
     }
 
-    pub fn check(&self, keys: Value) -> Result<(), SettingErrors> {
-        self.0.check(keys)
-    }
-
-    pub async fn read_with(&self, keys: Value, arguments: &Arguments) -> Result<Reading, SourceError> {
-        self.0.read(keys, arguments).await
-    }
-
     pub async fn read(&self, keys: Value) -> Result<Reading, SourceError> {
-        self.read_with(keys, &Arguments::default()).await
+        self.0.read(&keys).await
     }
 
     /// The one number, and the warnings as one text.
