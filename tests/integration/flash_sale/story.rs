@@ -23,21 +23,32 @@ async fn the_unchanged_hpa_scales_from_prometheus_then_the_fallback_then_the_pod
     assert!(described.contains("the labels namespace and pod look swapped"), "{described}");
     assert_eq!(shop.replicas().await, 6);
 
-    server.set_config(&config);
+    let (prometheus_alone, _) = config.split_once("    fallback:").unwrap();
+    server.set_config(prometheus_alone);
     wait_for_depths(&server, 6, None).await;
     shop.wait_for_more_than(6).await;
     shop.run_pods(12, FULL_QUEUE).await;
-    let mut agents =
-        shop.pods[0].server.requests().into_iter().map(|seen| seen.header("user-agent").unwrap().to_owned());
-    assert!(agents.all(|agent| agent.starts_with("Prometheus")), "the first step must come from Prometheus alone");
 
+    server.set_config(&config);
+    server.wait_for_total(NAMESPACE, "coupon_queue_depth_direct", (12 * FULL_QUEUE).into()).await;
     prometheus.process.kill();
     wait_for_depths(&server, 12, Some("coupon_queue_depth_direct")).await;
-    shop.wait_for_more_than(shop.replicas().await).await;
+    wait_for_another_step(&shop).await;
 
     server.set_config(&example("config-pods.yaml"));
     wait_for_depths(&server, 12, None).await;
-    shop.wait_for_more_than(shop.replicas().await).await;
+    wait_for_another_step(&shop).await;
+}
+
+async fn wait_for_another_step(shop: &Shop) {
+    let mut replicas = shop.replicas().await;
+    // On a stalled machine, the HPA may have run ahead of the test to its maximum.
+    if replicas == 60 {
+        replicas = 12;
+        let deployment = "/apis/apps/v1/namespaces/shop/deployments/coupon-service";
+        shop.plane.patch(deployment, json!({"spec": {"replicas": replicas}})).await;
+    }
+    shop.wait_for_more_than(replicas).await;
 }
 
 async fn scraping(shop: &Shop) -> Prometheus {
