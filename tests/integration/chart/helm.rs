@@ -7,7 +7,7 @@ use tidegauge_lab::{
 };
 
 use super::kubelet::Container;
-use super::{API_SERVICE, EXTERNAL_API, added_since, admit_pod, deployment_path, inventory, path_with};
+use super::{API_SERVICE, EXTERNAL_API, Inventory, admit_pod, deployment_path, path_with};
 
 // Neither is the chart's name, so that a name fixed in a template shows.
 const NAMESPACE: &str = "scaling";
@@ -33,9 +33,9 @@ async fn a_release_serves_and_leaves_nothing_behind() {
 
 async fn install_upgrade_and_uninstall(release: &Release<'_>) {
     let plane = release.plane;
-    let before = inventory(plane).await;
+    let before = Inventory::take(plane).await;
     release.deploy("pending", &[]).await.success();
-    assert!(added_since(plane, &before).await.contains(&format!("secret/{RELEASE}-tls")));
+    assert!(before.added(plane).await.contains(&format!("secret/{RELEASE}-tls")));
     release.admit_pod().await.success();
     let container = Container::start(plane, NAMESPACE, RELEASE).await;
     release.wait_for_orders(&container, 7.0).await;
@@ -76,7 +76,7 @@ async fn install_upgrade_and_uninstall(release: &Release<'_>) {
     release.uninstall().await;
     container.process.terminate();
     container.process.exited().await;
-    assert_eq!(added_since(plane, &before).await, [""; 0]);
+    assert_eq!(before.added(plane).await, [""; 0]);
 }
 
 async fn take_over_only_when_told(release: &Release<'_>) {

@@ -29,17 +29,27 @@ async fn admit_pod(plane: &ControlPlane, deployment: &Value) -> Reply {
     Reply::of(plane.admin.request(Method::POST, &path).json(&pod)).await
 }
 
-/// Every object in the cluster, of every kind, but for those that kube-apiserver makes by itself as it runs.
-async fn inventory(plane: &ControlPlane) -> Vec<String> {
-    let kinds = plane.kubectl(&["api-resources", "--verbs=list,delete", "--output=name"]).await.success();
-    let incidental = ["events", "leases", "ipaddresses", "flowschemas", "prioritylevelconfigurations"];
-    let kinds: Vec<_> = kinds.lines().filter(|kind| !incidental.iter().any(|name| kind.starts_with(name))).collect();
-    let objects = plane.kubectl(&["get", &kinds.join(","), "--all-namespaces", "--output=name"]).await.success();
-    objects.lines().map(str::to_owned).collect()
+/// The objects of every kind that a cluster held at one time.
+struct Inventory {
+    /// Found once, because discovery fails while an APIService has no server.
+    kinds: String,
+    objects: Vec<String>,
 }
 
-async fn added_since(plane: &ControlPlane, before: &[String]) -> Vec<String> {
-    inventory(plane).await.into_iter().filter(|object| !before.contains(object)).collect()
+impl Inventory {
+    async fn take(plane: &ControlPlane) -> Self {
+        let all = plane.kubectl(&["api-resources", "--verbs=list,delete", "--output=name"]).await.success();
+        let incidental = ["events", "leases", "ipaddresses", "flowschemas", "prioritylevelconfigurations"];
+        let kinds: Vec<_> = all.lines().filter(|kind| !incidental.iter().any(|name| kind.starts_with(name))).collect();
+        let empty = Self { kinds: kinds.join(","), objects: Vec::new() };
+        Self { objects: empty.added(plane).await, ..empty }
+    }
+
+    /// What has come since, but for the `kube*` objects that kube-apiserver makes in its own time.
+    async fn added(&self, plane: &ControlPlane) -> Vec<String> {
+        let now = plane.kubectl(&["get", &self.kinds, "--all-namespaces", "--output=name"]).await.success();
+        now.lines().map(str::to_owned).filter(|name| !name.contains("/kube") && !self.objects.contains(name)).collect()
+    }
 }
 
 /// A `PATH` on which a shipped script finds the pinned build of this program.

@@ -4,12 +4,12 @@ use serde_json::json;
 use tidegauge_lab::{ControlPlane, eventually, free_port};
 
 use super::kubelet::Container;
-use super::{API_SERVICE, EXTERNAL_API, added_since, admit_pod, deployment_path, inventory};
+use super::{API_SERVICE, EXTERNAL_API, Inventory, admit_pod, deployment_path};
 
 #[tokio::test]
 async fn the_plain_manifests_serve_and_can_be_deleted() {
     let plane = ControlPlane::builder().controllers(&["namespace"]).start().await;
-    let before = inventory(&plane).await;
+    let before = Inventory::take(&plane).await;
     let applied = plane.kubectl(&["apply", "-k", "deploy"]).await;
     assert_eq!((applied.code, applied.stderr.as_str()), (Some(0), ""));
     let path = deployment_path("tidegauge", "tidegauge");
@@ -33,7 +33,7 @@ async fn the_plain_manifests_serve_and_can_be_deleted() {
     plane.kubectl(&["delete", "-k", "deploy", "--wait=false"]).await.success();
     let namespace = async || plane.admin.get("/api/v1/namespaces/tidegauge").await.status == 404;
     eventually("the namespace to go", namespace).await;
-    let mut left = added_since(&plane, &before).await;
+    let mut left = before.added(&plane).await;
     left.retain(|object| object != "serviceaccount/namespace-controller");
     assert_eq!(left, [""; 0]);
 }

@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use reqwest::Method;
 use tempfile::TempDir;
 
+use crate::control_plane::AUTHENTICATION_SETTINGS;
 use crate::{
     Authority, Client, ControlPlane, Process, Reply, eventually, external_path, free_port, owned, scratch, write_file,
 };
@@ -82,6 +84,12 @@ impl TidegaugeBuilder {
         let rbac = plane.helm(&template.into_iter().chain(values).collect::<Vec<_>>()).await.success();
         plane.create_namespace(NAME).await;
         plane.apply_yaml(&rbac).await;
+        // kube-apiserver authorizes from a cache, which may not have the new bindings yet.
+        let token = plane.token(NAME, NAME).await;
+        let client = Client::tls(plane.admin.url(), &plane.ca.certificate, None);
+        let read =
+            async || Reply::of(client.request(Method::GET, AUTHENTICATION_SETTINGS).bearer_auth(&token)).await.ok();
+        eventually("the RBAC to take effect", read).await;
         let kubeconfig = plane.service_account_kubeconfig(NAME, NAME).await;
         self.args(&[&format!("--kubeconfig={}", kubeconfig.display())]).launch().await
     }

@@ -14,6 +14,10 @@ pub use start::ControlPlaneBuilder;
 
 use crate::{Authority, Client, KeyPair, Output, Process, program, run, write_file};
 
+/// Where kube-apiserver tells aggregated servers whom to trust.
+pub(crate) const AUTHENTICATION_SETTINGS: &str =
+    "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication";
+
 /// A running control plane. There is no kubelet: pods stay Pending until [`ControlPlane::set_pod_running`].
 pub struct ControlPlane {
     pub controller_manager: Option<Process>,

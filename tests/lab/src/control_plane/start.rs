@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use super::{ControlPlane, certificate_credentials, write_kubeconfig};
+use super::{AUTHENTICATION_SETTINGS, ControlPlane, certificate_credentials, write_kubeconfig};
 use crate::{Authority, Client, Process, free_port, owned, pki, program, scratch, write_file};
 
 const API_SERVER_FLAGS: &[&str] = &[
@@ -95,7 +95,7 @@ impl ControlPlaneBuilder {
         };
         plane.ready().await;
         plane.wait_for_object("/api/v1/namespaces/default").await;
-        plane.wait_for_object("/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication").await;
+        plane.wait_for_object(AUTHENTICATION_SETTINGS).await;
         if !self.controllers.is_empty() {
             plane.controller_manager = Some(start_controllers(&plane, &self.controllers, self.controller_manager_args));
         }
