@@ -134,7 +134,10 @@ async fn follow_deployments(
     rescaled: mpsc::UnboundedSender<(String, i32)>,
 ) -> anyhow::Result<()> {
     let day = Duration::from_secs(86_400);
-    let path = format!("/apis/apps/v1/namespaces/{NAMESPACE}/deployments?watch=true&resourceVersion=0&timeoutSeconds={}", day.as_secs());
+    let path = format!(
+        "/apis/apps/v1/namespaces/{NAMESPACE}/deployments?watch=true&resourceVersion=0&timeoutSeconds={}",
+        day.as_secs()
+    );
     let mut response = plane.admin.request(Method::GET, &path).timeout(day).send().await?.error_for_status()?;
     let mut unread = Vec::new();
     while let Some(chunk) = response.chunk().await? {

@@ -1,6 +1,7 @@
 //! The main job: the real HPA controller scales on the shipped examples, through the shipped RBAC.
 
 use std::fs;
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use serde_json::json;
@@ -39,6 +40,21 @@ async fn real_hpas_follow_real_backends_and_hold_when_they_fail() {
     tokio::join!(shop.prometheus.restart(), shop.redis.restart(), shop.service.restart());
     shop.set_load("390", 650, 35).await;
     shop.wait_for_replicas([8, 7, 2]).await;
+
+    the_pods_example_scales(&shop).await;
+}
+
+async fn the_pods_example_scales(Shop { plane, service, .. }: &Shop) {
+    service.set("/actuator/prometheus", Canned::text("coupon_executor_queue_depth 2000\n"));
+    plane.create_deployment(NAMESPACE, "coupons", 1).await;
+    let pod = eventually("a pod", async || {
+        let pods = plane.get_json(&format!("/api/v1/namespaces/{NAMESPACE}/pods?labelSelector=app%3Dcoupons")).await;
+        pods["items"][0]["metadata"]["name"].as_str().map(str::to_owned)
+    })
+    .await;
+    plane.set_pod_running(NAMESPACE, &pod, Ipv4Addr::LOCALHOST, true).await;
+    plane.apply_yaml(&example("hpa-pods.yaml")).await;
+    eventually("three replicas", async || plane.replicas(NAMESPACE, "coupons").await == 3).await;
 }
 
 struct Shop {
@@ -46,7 +62,7 @@ struct Shop {
     plane: ControlPlane,
     prometheus: Prometheus,
     redis: Redis,
-    /// Both the page that Prometheus scrapes and the JSON endpoint.
+    /// The page that Prometheus scrapes, the JSON endpoint and the one running pod.
     service: Stub,
 }
 
@@ -65,6 +81,7 @@ impl Shop {
             .replace("http://prometheus.monitoring:9090", &prometheus.url())
             .replace("redis://redis.shop:6379", &redis.url())
             .replace("http://orders.shop:8080", &service.url())
+            .replace("port: 8080", &format!("port: {}", service.address.port()))
             // The last good reading would otherwise hide each failure for half a minute.
             .replace("    source:", "    maxAge: 2s\n    source:");
         let launch = Tidegauge::builder(env!("CARGO_BIN_EXE_tidegauge"), &config).chart_value("rbac.watch={pods}");
