@@ -112,9 +112,16 @@ impl<'a> Controller<'a> {
             }
         };
         let replicas = limited.replicas.clamp(autoscaler.min_replicas, autoscaler.max_replicas);
-        let bound = if replicas < limited.replicas { Hold::MaxReplicas } else { Hold::MinReplicas };
         self.record_recommendation(now, recommended);
-        Decision { replicas, proposals, held_by: limited.held_at(replicas, bound).held_by }
+        // A window or a policy is not to blame where a bound would allow no more.
+        let held_by = if replicas == autoscaler.max_replicas && recommended > replicas {
+            Some(Hold::MaxReplicas)
+        } else if replicas == autoscaler.min_replicas && recommended < replicas {
+            Some(Hold::MinReplicas)
+        } else {
+            limited.held_by
+        };
+        Decision { replicas, proposals, held_by }
     }
 
     fn apply_behavior(&self, now: Duration, current: i32, proposal: Proposal, behavior: &Behavior) -> Proposal {
@@ -124,15 +131,12 @@ impl<'a> Controller<'a> {
         let stable = current.clamp(lowest, highest);
         let proposal =
             proposal.held_at(stable, if stable < wanted { Hold::ScaleUpWindow } else { Hold::ScaleDownWindow });
-        // Where a policy and a bound allow the same, the bound gets the blame.
         if stable > current {
             let limit = current.saturating_add(self.allowed_step(now, current, &behavior.up, 1));
-            let binds = limit < stable.min(self.autoscaler.max_replicas);
-            proposal.held_at(if binds { limit } else { stable }, Hold::ScaleUpPolicy)
+            proposal.held_at(stable.min(limit), Hold::ScaleUpPolicy)
         } else {
             let limit = current - self.allowed_step(now, current, &behavior.down, -1);
-            let binds = limit > stable.max(self.autoscaler.min_replicas);
-            proposal.held_at(if binds { limit } else { stable }, Hold::ScaleDownPolicy)
+            proposal.held_at(stable.max(limit), Hold::ScaleDownPolicy)
         }
     }
 

@@ -51,6 +51,7 @@ fn says_what_held_each_decision() {
         ("", 40, 900.0, 50, Hold::MaxReplicas),
         ("", 60, 10.0, 50, Hold::MaxReplicas),
         ("", 10, 10.0, 10, Hold::ScaleDownWindow),
+        ("minReplicas: 10", 10, 10.0, 10, Hold::MinReplicas),
         ("", 0, 900.0, 0, Hold::ScaledToZero),
         ("", 10, f64::NAN, 10, Hold::FailingMetric),
         ("behavior: {scaleDown: {stabilizationWindowSeconds: 0}}", 10, 0.0, 1, Hold::MinReplicas),

@@ -66,7 +66,7 @@ impl Trace {
     /// Only the columns that `wanted` names are read, so the others may hold anything.
     pub fn from_csv(file: &str, bytes: &[u8], wanted: &[String], dialect: &Dialect) -> anyhow::Result<Self> {
         let Some(table) = Table::find(bytes) else {
-            bail!("{file} has no header with a `time` column and a metric's name, followed by rows of values");
+            bail!("{file} has no header (`time`, then names of metrics) with a row of values right below it");
         };
         table
             .and_then(|table| Self::from_table(&table, wanted, dialect))
