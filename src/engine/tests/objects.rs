@@ -1,0 +1,59 @@
+use super::*;
+
+const PER_POD: &str = "m: {SOURCE, describes: {resource: pods, label: pod}}";
+
+async fn of_pods(rig: &Rig, names: &[&str]) -> Result<Vec<(String, f64)>, Refusal> {
+    let names: Vec<String> = names.iter().map(|name| name.to_string()).collect();
+    let objects = Some(Objects { resource: "pods", names: &names });
+    let request = Request { metric: "m", namespace: Some("shop"), selector: &Default::default(), objects };
+    let named = |item: &Sample| (item.labels.get(Objects::NAME_LABEL).unwrap().to_owned(), item.value);
+    Ok(rig.engine.read(&request).await?.items.iter().map(named).collect())
+}
+
+fn pairs(expected: &[(&str, f64)]) -> Result<Vec<(String, f64)>, Refusal> {
+    Ok(expected.iter().map(|(name, value)| (name.to_string(), *value)).collect())
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_object_gets_the_sum_of_its_samples_or_is_left_out() {
+    let rig = Rig::new(&[PER_POD]);
+    let samples = [
+        ("namespace=shop,pod=a,pool=1", 1.0),
+        ("namespace=shop,pod=a,pool=2", 2.0),
+        ("namespace=bank,pod=a", 50.0),
+        ("namespace=shop,pod=b", f64::NAN),
+        ("namespace=shop,pod=unasked", -1.0),
+    ];
+    rig.set_samples("m", &samples);
+    assert_eq!(of_pods(&rig, &["a", "b", "c"]).await, pairs(&[("a", 3.0)]));
+    assert_eq!(of_pods(&rig, &["b"]).await.unwrap_err().kind, RefusalKind::Unavailable);
+    let miss = of_pods(&rig, &["c"]).await.unwrap_err();
+    assert!(miss.kind == RefusalKind::NotFound && miss.message.contains("pod in (a, b, unasked)"), "{miss}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn swapped_labels_are_named_in_the_config_and_in_the_data() {
+    let in_config = "m: {SOURCE, namespaceLabel: pod, describes: {resource: pods, label: namespace}}";
+    let half = "m: {SOURCE, describes: {resource: pods, label: namespace}}";
+    for (metric, labels) in
+        [(in_config, "namespace=shop,pod=a"), (half, "namespace=shop,pod=a"), (PER_POD, "namespace=a,pod=shop")]
+    {
+        let rig = Rig::new(&[metric]);
+        rig.set_samples("m", &[(labels, 1.0)]);
+        let message = of_pods(&rig, &["a"]).await.unwrap_err().message;
+        assert!(message.contains("look swapped"), "{message}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fallback_metric_answers_for_the_same_objects_and_a_number_is_shared() {
+    let rig = Rig::new(&[
+        "m: {SOURCE, describes: {resource: pods, label: pod}, fallback: [direct, 100]}",
+        "direct: {SOURCE}",
+    ]);
+    rig.set_samples("direct", &[("pod=a", 1.0), ("pod=b", 2.0)]);
+    assert_eq!(of_pods(&rig, &["a", "b"]).await, pairs(&[("a", 1.0), ("b", 2.0)]));
+    rig.fail("direct");
+    pass(60.0).await;
+    assert_eq!(of_pods(&rig, &["a", "b"]).await, pairs(&[("a", 50.0), ("b", 50.0)]));
+}
