@@ -111,7 +111,8 @@ impl Play {
             return Canned::json(scale);
         }
         let now = Instant::now();
-        let due = *self.first_sync.get_or_insert(now) + self.pace.real_period * (self.counts.len() as u32 - 1);
+        let due = *self.first_sync.get_or_insert(now + self.pace.least_gap)
+            + self.pace.real_period * (self.counts.len() as u32 - 1);
         // The controller only asks again once it has finished the sync before.
         self.was_late = self.counts.len() > 1 && now + self.pace.real_period > due + self.pace.slack;
         let replicas = *self.counts.last().unwrap();
