@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
 use tidegauge_source::text::{self, Lookalike};
@@ -11,22 +11,69 @@ use super::Autoscaler;
 use super::node::{Invalid, Node};
 
 const MAX_BYTES: u64 = 8 << 20;
+const NO_HPA: &str = "holds no object with `kind: HorizontalPodAutoscaler`";
 
 /// Reads YAML or JSON with any number of documents and lists. Other kinds of object are passed over; a file with
 /// no HPA is an error.
 pub fn read_manifests(path: &Path) -> anyhow::Result<Vec<Autoscaler>> {
-    let file = path.display();
-    let bytes = read_file(path, MAX_BYTES)?;
-    let text = text::decode(&bytes).with_context(|| format!("cannot read {file}"))?;
-    let autoscalers = parse(&text).map_err(|invalid| {
-        let hint = lookalike_hint(&text).unwrap_or_default();
-        anyhow!("{file}:{}: {invalid}{hint}", invalid.line.max(1))
-    })?;
+    let text = read_text(path)?;
+    let autoscalers = parse_file(path, &text)?;
     if autoscalers.is_empty() {
         let hint = lookalike_hint(&text).unwrap_or_default();
-        bail!("{file} holds no object with `kind: HorizontalPodAutoscaler`{hint}");
+        bail!("{} {NO_HPA}{hint}", path.display());
     }
     Ok(autoscalers)
+}
+
+/// Each HPA in a file or below a directory, with its file. One file's error does not hide the others.
+pub fn search_manifests(path: &Path) -> Vec<anyhow::Result<(PathBuf, Autoscaler)>> {
+    let mut found = Vec::new();
+    let mut add = |file: &Path, outcome: anyhow::Result<Vec<Autoscaler>>| match outcome {
+        Ok(autoscalers) => found.extend(autoscalers.into_iter().map(|autoscaler| Ok((file.to_owned(), autoscaler)))),
+        Err(error) => found.push(Err(error)),
+    };
+    if !path.is_dir() {
+        add(path, read_manifests(path));
+        return found;
+    }
+    match manifest_files(path) {
+        Ok(files) => files.iter().for_each(|file| add(file, read_text(file).and_then(|text| parse_file(file, &text)))),
+        Err(error) => add(path, Err(error)),
+    }
+    if found.is_empty() {
+        found.push(Err(anyhow!("{} {NO_HPA}", path.display())));
+    }
+    found
+}
+
+/// Passes over hidden entries, and over links to directories, which could form a loop.
+fn manifest_files(directory: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    let entries = directory.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = entries.with_context(|| format!("cannot read {}", directory.display()))?;
+    paths.retain(|path| path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b".")));
+    paths.sort();
+    let mut files = Vec::new();
+    for path in paths {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        if path.is_dir() && !path.is_symlink() {
+            files.extend(manifest_files(&path)?);
+        } else if path.is_file() && matches!(extension.to_str(), Some("yaml" | "yml" | "json")) {
+            files.push(path);
+        }
+    }
+    Ok(files)
+}
+
+fn read_text(path: &Path) -> anyhow::Result<String> {
+    let bytes = read_file(path, MAX_BYTES)?;
+    Ok(text::decode(&bytes).with_context(|| format!("cannot read {}", path.display()))?.into_owned())
+}
+
+fn parse_file(path: &Path, text: &str) -> anyhow::Result<Vec<Autoscaler>> {
+    parse(text).map_err(|invalid| {
+        let hint = lookalike_hint(text).unwrap_or_default();
+        anyhow!("{}:{}: {invalid}{hint}", path.display(), invalid.line.max(1))
+    })
 }
 
 /// Stops at `max_bytes`, also on a pipe or a device that never ends.
@@ -41,14 +88,17 @@ pub fn read_file(path: &Path, max_bytes: u64) -> anyhow::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub(super) fn parse(text: &str) -> Result<Vec<Autoscaler>, Invalid> {
-    let documents: Vec<Node> = serde_saphyr::from_multiple(text).map_err(|error| Invalid {
+pub fn parse_documents(text: &str) -> Result<Vec<Node>, Invalid> {
+    serde_saphyr::from_multiple(text).map_err(|error| Invalid {
         line: error.location().map_or(0, |location| location.line()),
         // A snippet would show the neighbouring lines, which may belong to a Secret.
         message: format!("not valid YAML: {}", text::one_line(&error.without_snippet().to_string(), 200)),
-    })?;
+    })
+}
+
+pub(super) fn parse(text: &str) -> Result<Vec<Autoscaler>, Invalid> {
     let mut autoscalers = Vec::new();
-    for document in &documents {
+    for document in &parse_documents(text)? {
         let kind_of = |object: &Node| object.optional_text("kind").ok().flatten();
         let list_kind = kind_of(document).and_then(|kind| kind.strip_suffix("List").map(String::from));
         let objects = if list_kind.is_some() { document.list("items")? } else { std::slice::from_ref(document) };

@@ -8,12 +8,14 @@ mod spec;
 #[cfg(test)]
 mod tests;
 
+use std::fmt;
 use std::time::Duration;
 
 use tidegauge_source::Selector;
 
 pub use controller::{Controller, Decision, Hold};
-pub use manifest::{read_file, read_manifests};
+pub use manifest::{parse_documents, read_file, read_manifests, search_manifests};
+pub use node::{Invalid, Node};
 pub use proposal::{Usage, Workload, thousandths};
 
 /// An HPA with Kubernetes' defaults filled in.
@@ -46,6 +48,21 @@ pub struct Metric {
     pub target: Target,
     /// Its line in the manifest, if the HPA comes from a file.
     pub line: u64,
+    pub places: Places,
+}
+
+/// Where the parts of a metric stand in its manifest. An absent selector has the place of the name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Places {
+    pub name: Place,
+    pub selector: Place,
+    pub target: Place,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    pub line: u64,
+    pub column: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -101,9 +118,8 @@ pub enum Change {
 }
 
 /// The defaults of kube-controller-manager's flags.
-pub const SYNC_PERIOD: Duration = Duration::from_secs(15);
 const DOWN_WINDOW: Duration = Duration::from_secs(300);
-const TOLERANCE: f64 = 0.1;
+pub const TOLERANCE: f64 = 0.1;
 
 impl Default for Behavior {
     fn default() -> Self {
@@ -117,6 +133,24 @@ impl Default for Behavior {
             up: rules(Duration::ZERO, &[Change::Pods(4), Change::Percent(100)]),
             down: rules(DOWN_WINDOW, &[Change::Percent(100)]),
         }
+    }
+}
+
+impl Reference {
+    /// Empty for the core group.
+    pub fn group(&self) -> &str {
+        self.api_version.as_deref().and_then(|version| version.split_once('/')).map_or("", |(group, _)| group)
+    }
+
+    /// As the custom metrics API spells it: `pods`, `deployments.apps`.
+    pub fn resource(&self, plural: &str) -> String {
+        format!("{plural}.{}", self.group()).trim_end_matches('.').to_owned()
+    }
+}
+
+impl fmt::Display for Reference {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}/{}", self.kind, self.name)
     }
 }
 

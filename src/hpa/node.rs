@@ -7,6 +7,8 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::Spanned;
 use tidegauge_source::text::{closest, one_line};
 
+use super::Place;
+
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Invalid {
@@ -16,6 +18,8 @@ pub struct Invalid {
 
 pub struct Node {
     pub line: u64,
+    /// Where to point: at a single value itself, and at the key of anything larger.
+    pub place: Place,
     /// The key under which this node, or the list that holds it, stands.
     key: String,
     content: Content,
@@ -30,7 +34,7 @@ enum Content {
 
 impl Node {
     pub fn invalid(&self, problem: impl fmt::Display) -> Invalid {
-        let subject = if self.key.is_empty() { "the HPA".into() } else { format!("`{}`", one_line(&self.key, 80)) };
+        let subject = if self.key.is_empty() { "the object".into() } else { format!("`{}`", one_line(&self.key, 80)) };
         Invalid { line: self.line, message: format!("{subject} {problem}") }
     }
 
@@ -106,7 +110,8 @@ impl Node {
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let spanned = Spanned::<Content>::deserialize(deserializer)?;
-        Ok(Self { line: spanned.referenced.line(), key: String::new(), content: spanned.value })
+        let place = Place { line: spanned.referenced.line(), column: spanned.referenced.column() };
+        Ok(Self { line: place.line, place, key: String::new(), content: spanned.value })
     }
 }
 
@@ -154,7 +159,8 @@ impl<'de> Visitor<'de> for ContentVisitor {
             if let Content::List(items) = &mut node.content {
                 items.iter_mut().for_each(|item| item.key.clone_from(&name));
             }
-            entries.push(Node { line: key.line, key: name, content: node.content });
+            let place = if matches!(node.content, Content::Scalar(_)) { node.place } else { key.place };
+            entries.push(Node { line: key.line, place, key: name, content: node.content });
         }
         Ok(Content::Map(entries))
     }

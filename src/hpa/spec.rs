@@ -6,7 +6,9 @@ use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use tidegauge_source::{Condition, Requirement, Selector, parse_number};
 
 use super::node::{Invalid, Node};
-use super::{Autoscaler, Behavior, Change, Metric, MetricKind, Policy, Reference, Rules, Select, Target, thousandths};
+use super::{
+    Autoscaler, Behavior, Change, Metric, MetricKind, Places, Policy, Reference, Rules, Select, Target, thousandths,
+};
 
 const POSITIVE: std::ops::RangeInclusive<i32> = 1..=i32::MAX;
 const DEFAULT_CPU_PERCENT: i32 = 80;
@@ -42,6 +44,7 @@ impl Autoscaler {
                 selector: Ok(Selector::default()),
                 target: Target::Utilization(thousandths(percent.into())),
                 line: spec.line,
+                places: Places::default(),
             });
         }
         if min_replicas == 0 && metrics.iter().all(Metric::is_per_pod) {
@@ -88,17 +91,23 @@ fn read_metric(node: &Node) -> Result<Metric, Invalid> {
         _ => block.require("metric")?.with_keys(&["name", "selector"])?,
     };
     let selector = identifier.get("selector").map(read_selector).transpose()?.unwrap_or_default();
+    let (name, target) = (identifier.require("name")?, block.require("target")?);
     Ok(Metric {
-        name: identifier.require("name")?.text()?.into(),
+        name: name.text()?.into(),
         // The round trip through text applies the rules for keys and values.
         selector: match selector.to_string().parse::<Selector>() {
             Ok(parsed) if parsed == selector => Ok(parsed),
             Ok(_) => Err("a key or value holds a character that labels cannot have".into()),
             Err(error) => Err(error.to_string()),
         },
-        target: read_target(block.require("target")?, &kind)?,
+        target: read_target(target, &kind)?,
         kind,
         line: node.line,
+        places: Places {
+            name: name.place,
+            selector: identifier.get("selector").unwrap_or(name).place,
+            target: target.get("type").unwrap_or(target).place,
+        },
     })
 }
 

@@ -2,6 +2,8 @@ use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 
 use super::*;
 
+const SYNC_PERIOD: Duration = Duration::from_secs(15);
+
 const QUEUE: &str =
     "{type: External, external: {metric: {name: queue}, target: {type: AverageValue, averageValue: 10}}}";
 const PER_POD: &str = "{type: Pods, pods: {metric: {name: depth}, target: {type: AverageValue, averageValue: 10}}}";
