@@ -182,7 +182,7 @@ impl Plan {
     }
 }
 
-/// How many values the engine works out in a second with nobody asking, and how many for one sync.
+/// How many values are worked out in a second with nobody asking, and how many for one sync.
 pub(super) fn workload(catalog: &Catalog, autoscaler: &Autoscaler, trace: &Trace) -> (f64, f64) {
     let values = |metric| {
         let each =
@@ -190,8 +190,9 @@ pub(super) fn workload(catalog: &Catalog, autoscaler: &Autoscaler, trace: &Trace
         each.map(|columns| columns.max(1)).sum::<usize>() as f64
     };
     let sampled = catalog.metrics().iter().filter_map(|metric| sampling_step(metric).map(|step| (metric, step)));
+    let policies = autoscaler.behavior.as_ref().map_or(0, |rules| rules.up.policies.len() + rules.down.policies.len());
     let asked = autoscaler.metrics.iter().map(|asked| catalog.get(&asked.name).map_or(1.0, values));
-    (sampled.map(|(metric, step)| values(metric) / step.as_secs_f64()).sum(), asked.sum())
+    (sampled.map(|(metric, step)| values(metric) / step.as_secs_f64()).sum(), asked.sum::<f64>() + policies as f64)
 }
 
 /// Only a formula with a time window is sampled.

@@ -21,6 +21,8 @@ pub use time::parse_moment;
 
 use crate::engine::MAX_VALUE;
 
+const MAX_CELLS: usize = 10_000_000;
+
 pub struct Trace {
     /// When the first row was recorded, if the trace says.
     pub start: Option<Timestamp>,
@@ -90,6 +92,10 @@ impl Trace {
             used.push((index, name, labels));
         }
 
+        if used.len() * table.row_count() > MAX_CELLS {
+            let message = format!("the trace has more than {MAX_CELLS} values; export the sum of its columns instead");
+            return Err(Misread { line: table.header_line, message });
+        }
         let numeric: Vec<usize> = used.iter().map(|(index, ..)| *index).chain([table.time_column]).collect();
         let mark = dialect.decimal_mark.map_or_else(|| number::find_decimal_mark(table, &numeric), Ok)?;
         let mut notes = Vec::new();

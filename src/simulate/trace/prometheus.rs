@@ -8,12 +8,11 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use tidegauge_builtin::prometheus_api;
 
-use super::{Cell, Column, Trace};
+use super::{Cell, Column, MAX_CELLS, Trace};
 
 /// Prometheus refuses more than 11,000.
 const POINTS_PER_CALL: u32 = 10_000;
 const MAX_POINTS: u32 = 200_000;
-const MAX_CELLS: usize = 10_000_000;
 const TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct Range {

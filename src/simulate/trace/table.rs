@@ -35,7 +35,9 @@ impl Table {
                 let (_, below) = rows.peek()?;
                 let has_digits = |column: &usize| cell(below, *column).contains(|c: char| c.is_ascii_digit());
                 let time_column = TIME_HEADERS.iter().find_map(|name| {
-                    (0..header.len()).filter(|column| first_word(cell(&header, *column)) == *name).find(has_digits)
+                    (0..header.len().min(MAX_COLUMNS))
+                        .filter(|column| first_word(cell(&header, *column)) == *name)
+                        .find(has_digits)
                 });
                 if let Some(time_column) = time_column.filter(|_| filled(&header) > 1) {
                     let table = Self { delimiter, header_line, time_column, header, rows: Vec::new() };
@@ -64,6 +66,10 @@ impl Table {
             self.rows.push((line, row));
         }
         Ok(self)
+    }
+
+    pub fn row_count(&self) -> usize {
+        self.rows.len()
     }
 
     pub fn header(&self, column: usize) -> &str {

@@ -97,6 +97,13 @@ fn errors_name_the_line_and_the_cause() {
 }
 
 #[test]
+fn short_rows_under_a_wide_header_cannot_fill_the_memory() {
+    let header: String = (0..1999).map(|pod| format!(",depth{{pod={pod}}}")).collect();
+    let rows: String = (0..5100).map(|time| format!("\n{time}")).collect();
+    assert!(read(&format!("time{header}{rows}")).err().unwrap().to_string().contains("more than 10000000 values"));
+}
+
+#[test]
 fn headers_may_carry_labels() {
     let trace = read("time,\"depth{queue=\"\"a,b\"\", zone=1}\",other\n0,1,x").unwrap();
     assert_eq!(trace.columns[0].labels, Labels::from_iter([("queue", "a,b"), ("zone", "1")]));
