@@ -5,17 +5,65 @@ use std::process::ExitCode;
 
 use tidegauge_source::Context;
 
-/// Validate a config offline, and report every problem with its place and the likely fix
+use crate::config::{Files, Loader};
+use crate::doctor::offline::{self, Remark};
+use crate::hpa;
+
+const EXAMPLES: &str = "\
+Examples:
+  tidegauge check --config config.yaml
+  tidegauge check --config config.yaml --hpa hpa.yaml --hpa manifests/
+  helm template shop ./chart | tidegauge check --config config.yaml /dev/stdin";
+
+/// Validate a config and HPA manifests offline, and report every problem with its place and the likely fix
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  tidegauge check --config config.yaml")]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A config file, or a directory of them
     #[arg(long, value_name = "PATH")]
     config: PathBuf,
+    /// A file of manifests, or a directory to search, whose HPAs must fit the config. May be repeated
+    #[arg(long, value_name = "PATH")]
+    hpa: Vec<PathBuf>,
+    /// The same as --hpa
+    #[arg(value_name = "MANIFESTS")]
+    manifests: Vec<PathBuf>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let catalog = super::load_config(&args.config, Context::default())?.catalog;
-    super::print(&format!("{}: ok, metrics: {}", args.config.display(), catalog.metrics().len()))?;
+    let files = Files::read(&args.config)?;
+    let config = Loader::new(Context::default()).load(&files);
+    let mut is_ok = match &config {
+        Ok(config) => print_remarks(&offline::swapped_labels(config, &files)),
+        Err(problems) => {
+            eprintln!("{problems}");
+            false
+        }
+    };
+    let mut hpa_count = 0;
+    for found in args.hpa.iter().chain(&args.manifests).flat_map(|path| hpa::search_manifests(path)) {
+        match (found, &config) {
+            (Ok((file, autoscaler)), Ok(config)) => {
+                hpa_count += 1;
+                is_ok &= print_remarks(&offline::examine(config, &file, &autoscaler));
+            }
+            (Ok(_), Err(_)) => {}
+            (Err(error), _) => {
+                eprintln!("{error:#}");
+                is_ok = false;
+            }
+        }
+    }
+    let (Ok(config), true) = (config, is_ok) else { return Ok(ExitCode::FAILURE) };
+    super::print(&format!("{}: ok, metrics: {}", args.config.display(), config.catalog.metrics().len()))?;
+    if hpa_count > 0 {
+        super::print(&format!("manifests: ok, HPAs: {hpa_count}"))?;
+    }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Returns whether all are mere notes.
+fn print_remarks(remarks: &[Remark]) -> bool {
+    remarks.iter().for_each(|remark| eprintln!("{remark}"));
+    !remarks.iter().any(Remark::is_error)
 }

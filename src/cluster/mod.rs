@@ -1,6 +1,7 @@
 //! Everything that talks to kube-apiserver.
 
 pub mod certificates;
+pub mod inspect;
 pub mod reviews;
 pub mod trust;
 pub mod watch;

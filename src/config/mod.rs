@@ -67,3 +67,11 @@ impl Loader {
         Ok(Config { catalog, forward })
     }
 }
+
+/// `FILE:LINE:COLUMN` of a metric's field, such as `describes.label`.
+pub fn place(files: &Files, metric: &str, field: &str) -> Option<String> {
+    let report = Report::new(files);
+    let sections = Sections::of(files, &report);
+    let entry = sections.metrics.iter().find(|entry| &*entry.key == metric)?;
+    Some(report.place(entry.locate(field).0))
+}

@@ -51,6 +51,14 @@ impl Forward {
             Self { external: build("external", &settings.external), custom: build("custom", &settings.custom) };
         errors.or(Some(forward))
     }
+
+    pub fn passes_external(&self) -> bool {
+        self.external.is_some()
+    }
+
+    pub fn passes_custom(&self) -> bool {
+        self.custom.is_some()
+    }
 }
 
 /// What outlives a reload of the config.
