@@ -19,6 +19,6 @@ mod tls;
 
 fn main() -> std::process::ExitCode {
     // Libraries that build their own TLS config pick the process's provider. It can only fail if one is set.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = rustls::crypto::CryptoProvider::clone(&tls::PROVIDER).install_default();
     cli::run()
 }

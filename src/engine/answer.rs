@@ -16,11 +16,13 @@ pub struct Request<'a> {
     pub objects: Option<Objects<'a>>,
 }
 
-#[derive(Clone, Copy, Hash)]
+#[derive(Clone, Copy)]
 pub struct Objects<'a> {
     /// As in the request's path: `pods`, `deployments.apps`.
     pub resource: &'a str,
     pub names: &'a [String],
+    /// What picked them, unless one was asked for by name. It stays the same while pods come and go.
+    pub selector: Option<&'a Selector>,
 }
 
 impl Objects<'_> {

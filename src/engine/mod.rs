@@ -14,6 +14,7 @@ mod mismatch;
 mod resolve;
 mod scope;
 mod select;
+mod stand_in;
 #[cfg(test)]
 mod tests;
 mod value;

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use tidegauge_source::Sample;
 
 use super::cache::Look;
 use super::scope::Scope;
 use super::select::select;
-use super::value::{Basis, Failure, Nature, Value, object_item, unlabelled};
+use super::stand_in::{configured_value, raised, still_asked};
+use super::value::{Basis, Failure, Nature, Value};
 use super::{Feed, Metric, Origin, Readers, RefusalKind, State, floor, formula};
 
 pub async fn resolve<'a>(metric: &'a Metric, scope: Scope<'a>) -> Result<Value, Failure> {
@@ -68,7 +68,7 @@ async fn read_source(
         Some(Ok(snapshot)) if is_current => {
             // Most reads see the reading that the one before them saw.
             let is_same = |value: &&Value| value.at == snapshot.at && value.state == State::Fresh;
-            match remembered.filter(is_same).filter(|_| scope.explanation.is_none()) {
+            match remembered.filter(is_same).filter(|_| scope.explanation.is_none() && scope.objects.is_none()) {
                 Some(value) => return Ok(value.clone()),
                 None => select(metric, scope, &snapshot),
             }
@@ -116,8 +116,8 @@ async fn recover<'a>(
 
     let (configured, mut measured): (Vec<Value>, Vec<Value>) =
         standbys.into_iter().partition(|value| value.basis == Basis::Configured);
-    measured.splice(0..0, remembered.cloned());
-    let last_good = measured.into_iter().max_by_key(|value| value.at.instant);
+    measured.extend(remembered.cloned());
+    let last_good = measured.into_iter().max_by_key(|value| (value.at.instant, value.basis == Basis::Held));
     if failure.nature != Nature::Failed {
         return Err(failure.with_standby(last_good));
     }
@@ -126,8 +126,11 @@ async fn recover<'a>(
     let can_hold = |value: &&Value| {
         value.basis == Basis::Held || value.basis == Basis::Live && value.at.instant.elapsed() <= metric.timing.max_age
     };
-    if let Some(value) = last_good.as_ref().filter(can_hold) {
-        let held = Value { basis: Basis::Held, warnings: Vec::new(), ..value.clone() };
+    if let Some(value) = last_good.as_ref().filter(can_hold)
+        && let items = still_asked(&value.items, &scope)
+        && !items.is_empty()
+    {
+        let held = Value { items, basis: Basis::Held, warnings: Vec::new(), ..value.clone() };
         return Ok(held.marked(State::Held, format!("{cause}; serving the last good reading")));
     }
     let number = configured.iter().map(Value::total).chain(metric.fallback_number).reduce(f64::max);
@@ -160,25 +163,4 @@ fn apply_floor(metric: &Metric, scope: &Scope<'_>, outcome: Result<Value, Failur
             None => Err(failure),
         },
     }
-}
-
-/// A number from the config, but never less than the last good value.
-fn configured_value(metric: &Metric, scope: &Scope<'_>, number: f64, last_good: Option<&Value>) -> Option<Value> {
-    let items = match (last_good, scope.objects) {
-        (Some(value), _) if value.total() >= number => value.items.clone(),
-        (_, None) => unlabelled(number),
-        (_, Some(objects)) => {
-            raised(&objects.names.iter().map(|name| object_item(name, 0.0)).collect::<Vec<_>>(), number, scope)
-        }
-    };
-    (!items.is_empty()).then(|| Value::fresh(metric, items, scope.engine.clock.now(), Basis::Configured))
-}
-
-/// Items that add up to `total`. Objects share what is missing: a fixed number for each pod would scale without end.
-fn raised(items: &[Sample], total: f64, scope: &Scope<'_>) -> Arc<[Sample]> {
-    if scope.objects.is_none() {
-        return unlabelled(total);
-    }
-    let share = (total - items.iter().map(|item| item.value).sum::<f64>()) / items.len() as f64;
-    items.iter().map(|item| Sample { value: item.value + share, ..item.clone() }).collect()
 }

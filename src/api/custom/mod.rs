@@ -66,7 +66,8 @@ impl Question<'_> {
             // The engine words the refusal. No watch starts for a metric that will not be served.
             None => Described::default(),
         };
-        let answer = engine.read(&self.request(Some(Objects { resource, names: &described.names }))).await?;
+        let selector = self.route.name.is_none().then_some(&self.object_selector);
+        let answer = engine.read(&self.request(Some(Objects { resource, names: &described.names, selector }))).await?;
         let body = body::render(&self.route, &described, &self.sample_selector, &answer);
         Ok(reply::with_warnings(reply::json(body), &answer.warnings))
     }

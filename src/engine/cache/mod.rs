@@ -94,7 +94,7 @@ impl LastGood {
 
     pub fn key(&self, metric: &Metric, scope: &Scope<'_>) -> u64 {
         let filling_terms: Vec<_> = scope.filling_terms().collect();
-        let objects = (scope.objects, scope.describes);
+        let objects = scope.objects.map(|objects| (objects.selector.ok_or(objects.names), scope.describes));
         let question = (scope.namespace_for(metric), scope.selector, filling_terms, objects, scope.allows_negative);
         self.hasher.hash_one((metric.fingerprint, question))
     }

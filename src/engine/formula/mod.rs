@@ -20,6 +20,9 @@ use super::select::check;
 use super::value::{Basis, Failure, Nature, Value, unlabelled};
 use super::{Metric, MetricId, RefusalKind, State, lock};
 
+/// In each refusal and warning about too little history.
+pub const STILL_FILLING: &str = "is still filling its time window";
+
 type Inputs = Vec<Result<Value, Failure>>;
 
 /// Evaluates the formula now. Each evaluation is also a sample for its time windows.
@@ -51,7 +54,7 @@ pub(super) async fn read<'a>(
     }
 
     let filling = |window: &str| {
-        let cause = format!("{window} is still filling its time window; a value from less history could scale down");
+        let cause = format!("{window} {STILL_FILLING}; a value from less history could scale down");
         Failure::of_origin(metric, cause).but(Nature::Filling, RefusalKind::Unavailable)
     };
     let number = result.map_err(|fault| match fault {

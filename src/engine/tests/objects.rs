@@ -4,8 +4,9 @@ const PER_POD: &str = "m: {SOURCE, describes: {resource: pods, label: pod}}";
 
 async fn of_pods(rig: &Rig, names: &[&str]) -> Result<Vec<(String, f64)>, Refusal> {
     let names: Vec<String> = names.iter().map(|name| name.to_string()).collect();
-    let objects = Some(Objects { resource: "pods", names: &names });
-    let request = Request { metric: "m", namespace: Some("shop"), selector: &Default::default(), objects };
+    let everything = Default::default();
+    let objects = Some(Objects { resource: "pods", names: &names, selector: Some(&everything) });
+    let request = Request { metric: "m", namespace: Some("shop"), selector: &everything, objects };
     let named = |item: &Sample| (item.labels.get(Objects::NAME_LABEL).unwrap().to_owned(), item.value);
     Ok(rig.engine.read(&request).await?.items.iter().map(named).collect())
 }
@@ -55,5 +56,17 @@ async fn a_fallback_metric_answers_for_the_same_objects_and_a_number_is_shared()
     assert_eq!(of_pods(&rig, &["a", "b"]).await, pairs(&[("a", 1.0), ("b", 2.0)]));
     rig.fail("direct");
     pass(60.0).await;
-    assert_eq!(of_pods(&rig, &["a", "b"]).await, pairs(&[("a", 50.0), ("b", 50.0)]));
+    assert_eq!(of_pods(&rig, &["a", "b"]).await, pairs(&[("a", 49.5), ("b", 50.5)]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_number_does_not_lower_the_total_when_pods_change_during_an_outage() {
+    let rig = Rig::new(&["m: {SOURCE, describes: {resource: pods, label: pod}, fallback: 100}"]);
+    rig.set_samples("m", &[("pod=a", 900.0), ("pod=b", 700.0)]);
+    of_pods(&rig, &["a", "b"]).await.unwrap();
+    rig.fail("m");
+    pass(2.0).await;
+    assert_eq!(of_pods(&rig, &["a", "c"]).await, pairs(&[("a", 900.0)]));
+    pass(60.0).await;
+    assert_eq!(of_pods(&rig, &["c", "d"]).await, pairs(&[("c", 800.0), ("d", 800.0)]));
 }
