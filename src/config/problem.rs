@@ -14,7 +14,7 @@ const MAX_CHARS: usize = 500;
 
 /// One line for each problem. It never quotes a line of the file, which could hold a password.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problems(Vec<String>);
+pub struct Problems(pub(super) Vec<String>);
 
 impl Problems {
     pub(super) fn of_file(path: &Path, message: &str, fix: &str) -> Self {

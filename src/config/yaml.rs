@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use serde_saphyr::granit_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput};
+use serde_saphyr::granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Span, StrInput};
 
 use super::node::{Content, Entry, Node, Position, shown};
 use super::problem::Report;
@@ -19,6 +19,11 @@ struct Mistake {
     at: Position,
     message: String,
     fix: &'static str,
+}
+
+fn too_deep(at: Position) -> Mistake {
+    let message = format!("the config is nested deeper than the limit of {MAX_DEPTH} levels");
+    Mistake { at, message, fix: "look for a bracket that is never closed" }
 }
 
 /// The documents of one file. Those of all files count against the same `used`.
@@ -92,11 +97,7 @@ impl<'a> Reader<'a> {
     /// The next event that starts a node; `None` at the end of a collection or of the text.
     fn start(&mut self) -> Result<Option<(Event<'a>, Span)>, Mistake> {
         while let Some(next) = self.events.next() {
-            let (event, span) = next.map_err(|error| Mistake {
-                at: self.position(error.marker()),
-                message: format!("not valid YAML: {}", error.info()),
-                fix: "check the indentation and the brackets here, and put quotes around a value that has { } [ ] : or #",
-            })?;
+            let (event, span) = next.map_err(|error| self.syntax_mistake(&error))?;
             match event {
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } => break,
                 _ if event.is_node() => return Ok(Some((event, span))),
@@ -106,17 +107,28 @@ impl<'a> Reader<'a> {
         Ok(None)
     }
 
+    fn syntax_mistake(&self, error: &ScanError) -> Mistake {
+        let at = self.position(error.marker());
+        // The scanner reads ahead, so it can meet its own depth limit before we meet ours.
+        if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
+            return too_deep(at);
+        }
+        let fix = "check the indentation and the brackets here, and put quotes around a value that has { } [ ] : or #";
+        Mistake { at, message: format!("not valid YAML: {}", error.info()), fix }
+    }
+
     fn spend(&mut self, at: Position, size: Size, depth: usize) -> Result<(), Mistake> {
         self.used = Size { values: self.used.values + size.values, bytes: self.used.bytes + size.bytes };
         self.deepest = self.deepest.max(depth);
-        let message = if depth > MAX_DEPTH {
-            format!("the config is nested deeper than the limit of {MAX_DEPTH} levels")
-        } else if self.used.values > MAX_VALUES || self.used.bytes > MAX_TEXT_BYTES {
-            format!("with its aliases expanded, the config passes the limit of {MAX_VALUES} values or 32 MiB")
-        } else {
-            return Ok(());
-        };
-        Err(Mistake { at, message, fix: "make it smaller" })
+        if depth > MAX_DEPTH {
+            return Err(too_deep(at));
+        }
+        if self.used.values > MAX_VALUES || self.used.bytes > MAX_TEXT_BYTES {
+            let message =
+                format!("with its aliases expanded, the config passes the limit of {MAX_VALUES} values or 32 MiB");
+            return Err(Mistake { at, message, fix: "make it smaller" });
+        }
+        Ok(())
     }
 
     fn node(&mut self, depth: usize) -> Result<Option<Node>, Mistake> {

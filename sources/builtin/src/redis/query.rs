@@ -106,7 +106,7 @@ impl Keys {
 
     fn library(&self, measure: Measure) -> Result<(Library, Template), SettingErrors> {
         let fix = "add library: celery, bullmq, sidekiq, rq, laravel or asynq; for a plain list, use length";
-        let name = self.library.ok_or_else(|| SettingErrors::one("queue", "a queue needs its library", fix))?;
+        let name = self.library.ok_or_else(|| SettingErrors::one("library", "a queue needs its library", fix))?;
         let mut errors = SettingErrors::default();
         if name == LibraryName::Celery && measure == Measure::Age {
             errors.push("measure", "Celery does not record when a task was sent", "use backlog or waiting");
