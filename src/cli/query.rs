@@ -3,17 +3,19 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tidegauge_source::{Context, Selector};
 
 use super::Format;
 use crate::api::{Quantity, Status, external_body};
 use crate::cluster::{self, watch::ClusterPods};
-use crate::engine::{Answer, Catalog, Clock, Engine, Origin, Refusal, RefusalKind, Request};
+use crate::engine::formula::STILL_FILLING;
+use crate::engine::{Answer, Catalog, Clock, Engine, Origin, Refusal, RefusalKind, Request, State};
 
 /// How long a formula with a time window is sampled at most.
 const LONGEST_SAMPLING: Duration = Duration::from_secs(10);
+const SAMPLING_STEP: Duration = Duration::from_millis(250);
 
 const EXAMPLES: &str = "\
 Examples:
@@ -77,18 +79,23 @@ async fn read(args: &Args) -> anyhow::Result<(Result<Answer, Refusal>, Vec<Strin
     };
     let request =
         Request { metric: &args.metric, namespace: Some(&args.namespace), selector: &selector, objects: None };
-    let first = engine.explain(&request).await;
-    let catalog = engine.catalog();
-    let is_mistake = first.0.as_ref().is_err_and(|refusal| refusal.kind != RefusalKind::Unavailable);
-    let Some(metric) = catalog.get(&args.metric).filter(|metric| !is_mistake && !catalog.fill_time(metric).is_zero())
-    else {
-        return Ok(first);
-    };
-    // Each window of a nest starts up to one interval after the one inside it is full.
-    let sampling = (catalog.fill_time(metric) + 2 * metric.timing.interval).min(LONGEST_SAMPLING);
-    eprintln!("sampling for {sampling:?}, as the formula has a time window");
-    tokio::time::sleep(sampling).await;
-    Ok(engine.explain(&request).await)
+    let (mut outcome, mut steps) = engine.explain(&request).await;
+    if is_filling(&outcome) {
+        eprintln!("sampling for up to {LONGEST_SAMPLING:?}, as the formula has a time window");
+    }
+    let started = Instant::now();
+    while is_filling(&outcome) && started.elapsed() < LONGEST_SAMPLING {
+        tokio::time::sleep(SAMPLING_STEP).await;
+        (outcome, steps) = engine.explain(&request).await;
+    }
+    Ok((outcome, steps))
+}
+
+fn is_filling(outcome: &Result<Answer, Refusal>) -> bool {
+    match outcome {
+        Ok(answer) => answer.warnings.iter().any(|warning| warning.contains(STILL_FILLING)),
+        Err(refusal) => refusal.message.contains(STILL_FILLING),
+    }
 }
 
 /// Looks for a cluster only if the config reads pods.
@@ -120,6 +127,9 @@ fn table(metric: &str, answer: &Answer) -> String {
     }
     if answer.items.len() > 1 {
         lines.push(format!("sum {}", plain(answer.items.iter().map(|item| item.value).sum())));
+    }
+    if answer.state != State::Fresh {
+        lines.push(format!("state {}", answer.state.as_str()));
     }
     lines.join("\n")
 }
