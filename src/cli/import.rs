@@ -1,8 +1,81 @@
+//! `tidegauge import`
+
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Args {}
+use anyhow::{Context, ensure};
 
-pub fn run(_: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`import` is not built yet")
+use crate::import::{Input, Notes, adapter, keda};
+
+const ADAPTER_EXAMPLES: &str = "\
+Examples:
+  tidegauge import prometheus-adapter values.yaml --prometheus-url http://prometheus.monitoring:9090 >config.yaml
+  kubectl get configmap prometheus-adapter -o yaml | tidegauge import prometheus-adapter - --prometheus-url URL";
+
+const KEDA_EXAMPLES: &str = "\
+Examples:
+  tidegauge import keda scaledobjects.yaml --hpa-out hpas.yaml >config.yaml
+  kubectl get scaledobjects,triggerauthentications,deployments -A -o yaml | tidegauge import keda -";
+
+const EXAMPLES: &str = "\
+Examples:
+  tidegauge import prometheus-adapter values.yaml --prometheus-url http://prometheus.monitoring:9090 >config.yaml
+  tidegauge import keda scaledobjects.yaml --hpa-out hpas.yaml >config.yaml";
+
+/// Print the equivalent of another adapter's config, and name on standard error whatever has none
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(subcommand)]
+    adapter: Adapter,
+}
+
+#[derive(clap::Subcommand)]
+enum Adapter {
+    /// Convert prometheus-adapter's rules, so that the HPAs stay as they are
+    #[command(name = "prometheus-adapter", after_help = ADAPTER_EXAMPLES)]
+    Prometheus {
+        /// Its config, its ConfigMap or its Helm values; - for standard input
+        file: PathBuf,
+        /// The Prometheus that the config will read. It is asked for the series that a pattern matches
+        #[arg(long, value_name = "URL")]
+        prometheus_url: String,
+    },
+    /// Convert KEDA's ScaledObjects into metrics and plain HPAs
+    #[command(after_help = KEDA_EXAMPLES)]
+    Keda {
+        /// ScaledObjects, with their TriggerAuthentications, workloads and ConfigMaps; - for standard input
+        file: PathBuf,
+        /// Write the HPAs that replace the ScaledObjects to this file
+        #[arg(long, value_name = "FILE")]
+        hpa_out: Option<PathBuf>,
+    },
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let (Adapter::Prometheus { file, .. } | Adapter::Keda { file, .. }) = &args.adapter;
+    let mut notes = Notes::default();
+    let outcome = Input::read(file, &mut notes).and_then(|input| match &args.adapter {
+        Adapter::Prometheus { prometheus_url, .. } => {
+            super::runtime()?.block_on(adapter::import(input, prometheus_url, &mut notes))
+        }
+        Adapter::Keda { hpa_out, .. } => {
+            let imported = keda::import(&input, &mut notes)?;
+            match hpa_out {
+                Some(path) => write_hpas(path, file, &imported.hpas)?,
+                None => notes.to_do("the metrics have new names: add --hpa-out FILE for the HPAs that read them"),
+            }
+            Ok(imported.config)
+        }
+    });
+    // Before an error too, which a pasted character may explain.
+    eprint!("{notes}");
+    super::print(&outcome?)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn write_hpas(path: &Path, input: &Path, hpas: &str) -> anyhow::Result<()> {
+    let is_input = path.canonicalize().is_ok_and(|path| input.canonicalize().is_ok_and(|input| input == path));
+    ensure!(!is_input, "--hpa-out would overwrite {}, which is the input; name another file", path.display());
+    std::fs::write(path, hpas).with_context(|| format!("cannot write {}", path.display()))
 }

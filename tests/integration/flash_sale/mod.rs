@@ -2,5 +2,5 @@
 
 mod external;
 mod micrometer;
-mod shop;
-mod story;
+pub mod shop;
+pub mod story;

@@ -51,7 +51,7 @@ async fn wait_for_another_step(shop: &Shop) {
     shop.wait_for_more_than(replicas).await;
 }
 
-async fn scraping(shop: &Shop) -> Prometheus {
+pub async fn scraping(shop: &Shop) -> Prometheus {
     let targets = shop.pods.iter().map(
         |pod| json!({"targets": [pod.server.address.to_string()], "labels": {"namespace": NAMESPACE, "pod": pod.name}}),
     );

@@ -1,0 +1,237 @@
+//! One metric of ours from all that the adapter serves under its name.
+//!
+//! The adapter puts a request's matchers inside the query, and we filter its result. For a sum the two agree if the
+//! series are served one by one, to be added up afterwards. Any other query keeps its form: the namespace becomes a
+//! placeholder, and a selector can use only the labels of the result.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::promql::{Objects, Promql, with_matchers};
+use super::resources::{NAMESPACES, is_cluster_scoped};
+use super::rule::Rule;
+use super::template::{self, Filled, Request};
+use crate::import::output::one_or_many;
+
+#[derive(Clone)]
+pub struct Offer<'a> {
+    /// The rule's position among all rules.
+    pub index: usize,
+    pub rule: &'a Rule,
+    pub series: String,
+}
+
+#[derive(Default)]
+pub struct Offers<'a> {
+    pub external: Option<Offer<'a>>,
+    /// By resource.
+    pub custom: BTreeMap<String, Offer<'a>>,
+}
+
+/// What became of the offers, by the positions of their rules.
+#[derive(Default)]
+pub struct Verdicts {
+    pub served: Vec<usize>,
+    pub resources: Vec<String>,
+    pub left_out: Vec<(usize, String)>,
+    pub differences: Vec<(usize, String)>,
+}
+
+impl Verdicts {
+    /// Takes back what was to be served.
+    pub fn refuse(&mut self, cause: &str) {
+        self.left_out.extend(self.served.drain(..).map(|index| (index, cause.into())));
+        self.differences.clear();
+    }
+}
+
+/// An offer's query for one kind of request.
+struct Plan<'a> {
+    index: usize,
+    filled: Filled,
+    namespace_label: Option<&'a str>,
+    /// The resource and its label.
+    object: Option<(&'a str, &'a str)>,
+    assumes_namespace_label: bool,
+}
+
+/// How a plan is served.
+#[derive(PartialEq)]
+struct Form<'a> {
+    query: String,
+    namespace_label: Option<&'a str>,
+}
+
+pub fn keys(offers: &Offers<'_>, verdicts: &mut Verdicts) -> Option<Value> {
+    let mut plans = custom_plans(offers, verdicts);
+    if let Some(offer) = &offers.external {
+        // Every metric is on the external API too, so there the external rule alone may decide the number.
+        let external = Plan::new(offer, None).map_err(|cause| verdicts.left_out.push((offer.index, cause))).ok();
+        let form = external.as_ref().map(Plan::form);
+        let clashing = plans.extract_if(.., |plan| Some(plan.form()) != form);
+        let cause = "an external rule has this name and another query, and a name has one query; rename one";
+        verdicts.left_out.extend(clashing.map(|plan| (plan.index, cause.into())));
+        plans.extend(external);
+    }
+
+    let first = plans.first()?.form();
+    let is_shared = plans.iter().all(|plan| plan.form() == first);
+    for plan in &plans {
+        verdicts.served.push(plan.index);
+        verdicts.differences.extend(plan.differences(is_shared).into_iter().map(|cause| (plan.index, cause)));
+    }
+    let Form { query, namespace_label } = if is_shared { first } else { union(&plans) };
+    let mut keys = json!({"prometheus": {"query": query}});
+    if let Some(label) = namespace_label {
+        keys["namespaceLabel"] = label.into();
+    }
+    let objects: Vec<_> = plans.iter().filter_map(|plan| plan.object).collect();
+    if !objects.is_empty() {
+        verdicts.resources = objects.iter().map(|(resource, _)| resource.to_string()).collect();
+        let describes = objects.iter().map(|(resource, label)| json!({"resource": resource, "label": label}));
+        keys["describes"] = one_or_many(describes.collect());
+    }
+    Some(keys)
+}
+
+fn custom_plans<'a>(offers: &'a Offers<'_>, verdicts: &mut Verdicts) -> Vec<Plan<'a>> {
+    let (mut plans, mut unnamed) = (Vec::new(), Vec::new());
+    for (resource, offer) in &offers.custom {
+        let label = offer.rule.resources.label(resource).unwrap_or_default();
+        let plan = Plan::new(offer, Some((resource, label)));
+        match plan.map(|plan| (plan.promql().objects(label), plan)) {
+            Ok((Objects::Apart, plan)) => plans.push(plan),
+            Ok((Objects::Unnamed, _)) => {
+                unnamed.push((offer.index, format!("the result has no label {label} to name {resource} by")));
+            }
+            Ok((Objects::Mixed, _)) => {
+                let cause = format!("for {resource}, the value of one depends on which others are asked about");
+                verdicts.left_out.push((offer.index, cause));
+            }
+            Err(cause) => verdicts.left_out.push((offer.index, cause)),
+        }
+    }
+    // The adapter cannot serve these either, so they are no loss beside a resource that works.
+    verdicts.left_out.extend(unnamed.into_iter().filter(|(index, _)| plans.iter().all(|plan| plan.index != *index)));
+
+    // A metric is limited to the asker's namespace or it is not. HPAs mostly ask about what is in one.
+    let is_of_cluster = |plan: &Plan| is_cluster_scoped(plan.resource());
+    let keeps_cluster = plans.iter().any(is_of_cluster)
+        && plans.iter().all(|plan| is_of_cluster(plan) || plan.resource() == NAMESPACES);
+    for plan in plans.extract_if(.., |plan| is_of_cluster(plan) != keeps_cluster) {
+        let cause = format!(
+            "for {}, since one metric cannot describe both namespaced and cluster-wide objects",
+            plan.resource()
+        );
+        verdicts.left_out.push((plan.index, cause));
+    }
+    plans.sort_by_key(|plan| plan.resource() != "pods");
+    plans
+}
+
+/// The results of several queries side by side. Each has only its own resource's label, which tells them apart.
+fn union<'a>(plans: &[Plan<'a>]) -> Form<'a> {
+    let part = |plan: &Plan| {
+        let others: Vec<&str> = plans.iter().map(Plan::label).filter(|label| *label != plan.label()).collect();
+        let promql = plan.promql();
+        let is_apart =
+            promql.kept_labels().is_some() && !promql.mentions(&[&others[..], &["or", "group_right"]].concat());
+        // A comment would swallow the bracket.
+        let query = plan.as_written() + if plan.filled.query.contains('#') { "\n" } else { "" };
+        if is_apart { format!("({query})") } else { format!("sum without ({}) ({query})", others.join(", ")) }
+    };
+    Form { query: plans.iter().map(part).collect::<Vec<_>>().join("\nor "), namespace_label: None }
+}
+
+impl<'a> Plan<'a> {
+    fn new(offer: &'a Offer<'_>, object: Option<(&'a str, &'a str)>) -> Result<Self, String> {
+        let rule = offer.rule;
+        let is_namespaced = rule.is_namespaced && !object.is_some_and(|(resource, _)| is_cluster_scoped(resource));
+        let mapped = rule.resources.label(NAMESPACES);
+        let namespace_label = is_namespaced.then(|| mapped.unwrap_or("namespace"));
+        let request = Request { series: &offer.series, namespace_label, object_label: object.map(|(_, label)| label) };
+        let filled = template::fill(&rule.metrics_query, &request)?;
+        Ok(Self {
+            index: offer.index,
+            filled,
+            namespace_label,
+            object,
+            assumes_namespace_label: is_namespaced && mapped.is_none(),
+        })
+    }
+
+    fn promql(&self) -> Promql<'_> {
+        Promql::new(&self.filled.query)
+    }
+
+    fn resource(&self) -> &'a str {
+        self.object.unwrap_or_default().0
+    }
+
+    fn label(&self) -> &'a str {
+        self.object.unwrap_or_default().1
+    }
+
+    /// A term that fills a placeholder is not applied again as a filter, so it has to be among the matchers.
+    fn selector_matchers(&self) -> Vec<String> {
+        self.filled.selector_labels.iter().map(|label| format!("{label}=\"<<{label}>>\"")).collect()
+    }
+
+    fn as_written(&self) -> String {
+        let namespace = self.namespace_label.map(|label| format!("{label}=\"<<namespace>>\""));
+        with_matchers(&self.filled.query, &namespace.into_iter().chain(self.selector_matchers()).collect::<Vec<_>>())
+    }
+
+    fn form(&self) -> Form<'a> {
+        match self.promql().summands() {
+            Some(summands) => Form {
+                query: with_matchers(summands, &self.selector_matchers()),
+                namespace_label: self.namespace_label,
+            },
+            None => Form { query: self.as_written(), namespace_label: None },
+        }
+    }
+
+    fn differences(&self, is_shared: bool) -> Vec<String> {
+        let promql = self.promql();
+        let kept = promql.kept_labels();
+        let mut causes = Vec::new();
+        if !promql.has_matchers() {
+            causes.push("the query ignores an HPA's metric selector, but tidegauge applies it; remove any".into());
+        } else if !is_shared || promql.summands().is_none() {
+            let usable = match &kept {
+                Some(kept) if kept.iter().all(|label| [self.label(), "le"].contains(label)) => {
+                    "an HPA's metric selector"
+                }
+                _ if promql.aggregates() => "an HPA's metric selector on a label that the query does not group by",
+                _ => "an HPA's metric selector on a label that the query changes or joins in",
+            };
+            causes.push(format!(
+                "{usable} no longer picks the series that go into the query; for such a label, add \
+                 LABEL=\"<<LABEL>>\" to the query's matchers"
+            ));
+        }
+        let is_only_label =
+            |label: &&str| [Some(self.label()), self.namespace_label, Some("le")].contains(&Some(label));
+        if self.object.is_some() && !kept.is_some_and(|kept| kept.iter().all(is_only_label)) {
+            causes
+                .push("of several results for one object, the adapter serves any one, and tidegauge their sum".into());
+        }
+        if self.object.is_some() && promql.mentions(&["/", "histogram_quantile"]) {
+            causes
+                .push("the adapter serves NaN as 0, and tidegauge as no data; `whenNoData: 0` brings that back".into());
+        }
+        for label in &self.filled.selector_labels {
+            causes.push(format!("an HPA's metric selector must give {label} exactly one value"));
+        }
+        if self.assumes_namespace_label {
+            causes.push(
+                "no label is mapped to the namespace, so the adapter refuses every request; the label `namespace` is \
+                 taken. For an external metric of all namespaces, set resources.namespaced to false"
+                    .into(),
+            );
+        }
+        causes
+    }
+}

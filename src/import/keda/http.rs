@@ -1,0 +1,144 @@
+//! The `prometheus` and `metrics-api` triggers.
+
+use serde_json::{Value, json};
+
+use super::target::Reading;
+use super::trigger::Trigger;
+use super::{Unfit, value_location};
+use crate::import::address::{Address, names_a_secret, secret_parameter};
+use crate::import::output::Source;
+
+/// A header that has none of these in its name may carry a credential.
+const PLAIN_HEADER_WORDS: [&str; 7] = ["org", "tenant", "client", "account", "accept", "agent", "content"];
+
+pub fn prometheus(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
+    let address = address(trigger, "serverAddress")?;
+    let mut settings = connection(trigger, &address, address.text())?;
+    for (name, value) in pairs(trigger, "customHeaders")? {
+        let is_plain =
+            PLAIN_HEADER_WORDS.iter().any(|word| name.to_lowercase().contains(word)) && !names_a_secret(name);
+        settings["headers"][name] =
+            if is_plain { value.into() } else { trigger.secret_to_move(name, &format!("header {name}")) };
+    }
+    if let Some(tenant) = trigger.text(&["cortexOrgID", "cortexOrgId"])? {
+        settings["headers"]["X-Scope-OrgID"] = tenant.into();
+    }
+    let namespace = trigger.text(&["namespace"])?.map(|namespace| ("namespace", namespace));
+    for (name, value) in pairs(trigger, "queryParameters")?.into_iter().chain(namespace) {
+        if names_a_secret(name) {
+            return Err(format!("queryParameters {}", secret_parameter(name)).into());
+        }
+        settings["parameters"][name] = value.into();
+    }
+    if trigger.origin(&["awsRegion", "credentials"]).is_some() {
+        return Err("it signs in to AWS or Google; point serverAddress at a signing proxy".into());
+    }
+
+    let mut keys = json!({"prometheus": {"query": trigger.literal("query")?}});
+    if trigger.flag("ignoreNullValues")? != Some(false) {
+        keys["whenNoData"] = 0.into();
+        trigger.remarks.differs(
+            "KEDA reads an empty result as 0 (ignoreNullValues), which scales down when a series vanishes. \
+             `whenNoData: 0` keeps that, though not for infinity; remove it to make no data an error",
+        );
+    }
+    let source = Source { name: "prometheus".into(), settings: json!({"prometheus": settings}) };
+    Ok(Reading { source: Some(source), keys, target: trigger.number("threshold")? })
+}
+
+pub fn metrics_api(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
+    if trigger.flag("aggregateFromKubeServiceEndpoints")? == Some(true) {
+        return Err("it reads each endpoint of a Service; write a `pods` source for that".into());
+    }
+    let address = address(trigger, "url")?;
+    let settings = connection(trigger, &address, &address.url.origin().ascii_serialization())?;
+    let query = address.url.query().map(|query| format!("?{query}")).unwrap_or_default();
+    let mut keys = json!({"path": format!("{}{query}", address.url.path())});
+    let location = trigger.literal("valueLocation")?;
+    match trigger.text(&["format"])?.unwrap_or("json") {
+        "json" => value_location::translate(location, &mut keys)?,
+        "prometheus" => {
+            keys["series"] = location.into();
+            trigger
+                .remarks
+                .differs("if several series match valueLocation, KEDA takes the first, and the HPA now their sum");
+        }
+        other => return Err(format!("the format {other} is not read; JSON and Prometheus text are").into()),
+    }
+    let source = Source { name: "http".into(), settings: json!({"http": settings}) };
+    Ok(Reading { source: Some(source), keys: json!({"http": keys}), target: trigger.number("targetValue")? })
+}
+
+fn address(trigger: &mut Trigger<'_>, name: &str) -> Result<Address, Unfit> {
+    let address = Address::parse(trigger.require(name)?).map_err(|problem| format!("{name} {problem}"))?;
+    trigger.check_host(address.url.host_str().unwrap_or_default());
+    Ok(address)
+}
+
+/// Reads `a=1,b=2`.
+fn pairs<'a>(trigger: &mut Trigger<'a>, name: &str) -> Result<Vec<(&'a str, &'a str)>, Unfit> {
+    let pair = |text: &'a str| {
+        let (key, value) = text.split_once('=').ok_or_else(|| format!("{name} is not a list of NAME=VALUE"))?;
+        Ok((key.trim(), value.trim()))
+    };
+    trigger.text(&[name])?.into_iter().flat_map(|text| text.split(',')).map(pair).collect()
+}
+
+fn connection(trigger: &mut Trigger<'_>, address: &Address, url: &str) -> Result<Value, Unfit> {
+    let mut settings = json!({"url": url});
+    if let Some(timeout) = trigger.text(&["timeout"])? {
+        let is_milliseconds = timeout.parse::<u64>().is_ok();
+        settings["timeout"] = format!("{timeout}{}", if is_milliseconds { "ms" } else { "" }).into();
+    }
+    let modes: Vec<&str> = trigger
+        .text(&["authModes", "authMode"])?
+        .into_iter()
+        .flat_map(|modes| modes.split(','))
+        .map(str::trim)
+        .collect();
+    for mode in &modes {
+        sign_in(trigger, mode, &mut settings)?;
+    }
+    let has_login = settings.get("basicAuth").or(settings.get("bearerToken")).is_some();
+    if (address.had_username || address.had_password) && !has_login {
+        let mut part = |name: &str, is_there: bool| {
+            if is_there { trigger.secret_to_move(name, &format!("{name} in the URL")) } else { "".into() }
+        };
+        settings["basicAuth"] = json!({"username": part("username", address.had_username), "password": part("password", address.had_password)});
+    }
+    if address.url.scheme() == "https" {
+        trigger.tls(&mut settings, modes.contains(&"tls"))?;
+    } else {
+        trigger.flag("unsafeSsl")?;
+    }
+    Ok(settings)
+}
+
+fn sign_in(trigger: &mut Trigger<'_>, mode: &str, settings: &mut Value) -> Result<(), Unfit> {
+    let missing = |name: &str| Unfit(format!("the authentication mode {mode} has no {name}"));
+    match mode {
+        "tls" => {}
+        "bearer" => {
+            settings["bearerToken"] = trigger.secret(&["bearerToken", "token"]).ok_or_else(|| missing("token"))?
+        }
+        "basic" => {
+            let username = trigger.secret(&["username"]).ok_or_else(|| missing("username"))?;
+            let password = trigger.secret(&["password"]).unwrap_or_else(|| "".into());
+            settings["basicAuth"] = json!({"username": username, "password": password});
+        }
+        "custom" => {
+            let header = trigger.require("customAuthHeader")?;
+            settings["headers"][header] =
+                trigger.secret(&["customAuthValue"]).ok_or_else(|| missing("customAuthValue"))?;
+        }
+        "apiKey" => {
+            if trigger.text(&["method"])? == Some("query") {
+                return Err("it sends its apiKey as a query parameter, which cannot be read from a file".into());
+            }
+            let header = trigger.text(&["keyParamName"])?.unwrap_or("X-API-KEY");
+            settings["headers"][header] = trigger.secret(&["apiKey"]).ok_or_else(|| missing("apiKey"))?;
+        }
+        _ => return Err(format!("the authentication mode {mode} has no equivalent").into()),
+    }
+    Ok(())
+}

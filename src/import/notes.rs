@@ -1,0 +1,80 @@
+//! What an import says on standard error.
+
+use std::fmt;
+
+use tidegauge_source::text::one_line;
+
+const MAX_CHARS: usize = 700;
+
+/// One line each, in the order of the input; then the steps that remain, and a count.
+#[derive(Default)]
+pub struct Notes {
+    findings: Vec<String>,
+    steps: Vec<String>,
+    summary: Option<String>,
+}
+
+/// What there is to say about one rule, trigger or object.
+#[derive(Default)]
+pub(super) struct Remarks {
+    pub left_out: Vec<String>,
+    pub differences: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Converted {
+    Fully,
+    Partly,
+    NotAtAll,
+}
+
+impl Remarks {
+    pub fn leave_out(&mut self, message: impl Into<String>) {
+        push_new(&mut self.left_out, message.into());
+    }
+
+    pub fn differs(&mut self, message: impl Into<String>) {
+        push_new(&mut self.differences, message.into());
+    }
+}
+
+impl Converted {
+    pub fn of(has_output: bool, has_losses: bool) -> Self {
+        match (has_output, has_losses) {
+            (false, _) => Self::NotAtAll,
+            (true, true) => Self::Partly,
+            (true, false) => Self::Fully,
+        }
+    }
+}
+
+impl Notes {
+    pub(super) fn add(&mut self, place: &str, subject: &str, remarks: Remarks) {
+        for (verdict, messages) in [("left out", remarks.left_out), ("differs", remarks.differences)] {
+            self.findings.extend(messages.iter().map(|message| format!("{place}: {subject}: {verdict}: {message}")));
+        }
+    }
+
+    pub fn to_do(&mut self, step: impl fmt::Display) {
+        push_new(&mut self.steps, format!("to do: {step}"));
+    }
+
+    pub(super) fn sum_up(&mut self, things: &str, outcomes: &[Converted]) {
+        let [fully, partly, not] = [Converted::Fully, Converted::Partly, Converted::NotAtAll]
+            .map(|wanted| outcomes.iter().filter(|outcome| **outcome == wanted).count());
+        self.summary = Some(format!("{things} converted: {fully} fully, {partly} partly, {not} not at all"));
+    }
+}
+
+impl fmt::Display for Notes {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut lines = self.findings.iter().chain(&self.steps).chain(&self.summary);
+        lines.try_for_each(|line| writeln!(formatter, "{}", one_line(line, MAX_CHARS)))
+    }
+}
+
+fn push_new(lines: &mut Vec<String>, line: String) {
+    if !lines.contains(&line) {
+        lines.push(line);
+    }
+}

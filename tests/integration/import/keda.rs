@@ -1,0 +1,138 @@
+//! What ScaledObjects become.
+
+use serde_json::json;
+
+use super::{import_keda, scaled_object};
+
+const LIST: &str = "{type: redis, name: list, metadata: {address: 'redis.shop:6379', listName: jobs}}";
+
+#[tokio::test]
+async fn secrets_become_references_wherever_they_were() {
+    let triggers = "triggers: [
+      {type: prometheus, name: a, metadata: {serverAddress: 'https://me:hunter2@prom.shop', query: up, threshold: '1',
+        customHeaders: 'X-Scope-OrgID=shop,X-Mine=hunter2', authModes: tls}, authenticationRef: {name: pair}},
+      {type: metrics-api, name: b, metadata: {url: 'http://api.shop/n', valueLocation: n, targetValue: '1',
+        authMode: apiKey, apiKey: hunter2}},
+      {type: redis-sentinel, name: c, authenticationRef: {name: shared, kind: ClusterTriggerAuthentication},
+        metadata: {hosts: 's0.shop, s1.shop', ports: '1, 2', sentinelMaster: main, listName: jobs,
+        sentinelPasswordFromEnv: SENTINEL, usernameFromEnv: PLAIN, enableTLS: 'true', databaseIndex: '3'}},
+      {type: redis-cluster, name: d, metadata: {addressesFromEnv: NODES, listName: jobs, password: hunter2}},
+      {type: metrics-api, name: e, metadata: {url: 'http://api.shop/n?token=hunter2', valueLocation: n}},
+      {type: redis, name: f, metadata: {address: 'me:1/hunter2@redis.shop:1', listName: jobs}},
+      {type: redis, name: g, metadata: {listName: jobs}, authenticationRef: {name: address}},
+      {type: rabbitmq, name: h, metadata: {host: 'amqp://me:hunter2@mq'}}]";
+    let others = "---
+kind: List
+items:
+- {kind: Secret, metadata: {name: redis, namespace: shop}, stringData: {url: hunter2}}
+- {kind: ConfigMap, metadata: {name: hosts}, data: {NODES: 'n0.shop:1,n1.shop:1'}}
+- kind: Service
+  note: prose with a full-width colon\u{ff1a} not YAML
+- kind: TriggerAuthentication
+  metadata: {name: pair, namespace: shop}
+  spec: {secretTargetRef: [{parameter: cert, name: pair, key: tls.crt}, {parameter: key, name: pair, key: tls.key}]}
+- kind: TriggerAuthentication
+  metadata: {name: address, namespace: shop}
+  spec: {secretTargetRef: [{parameter: address, name: redis, key: url}]}
+- kind: ClusterTriggerAuthentication
+  metadata: {name: shared}
+  spec: {hashiCorpVault: {credential: {token: hunter2}, secrets: [{parameter: password, key: k, path: p}]}}
+- kind: Deployment
+  metadata: {name: web, namespace: shop}
+  spec: {template: {spec: {containers: [{envFrom: [{configMapRef: {name: hosts}}], env: [
+    {name: PLAIN, value: hunter2}, {name: SENTINEL, valueFrom: {secretKeyRef: {name: redis, key: sentinel}}}]}]}}}
+";
+    let imported = import_keda(&(scaled_object("shop/web", triggers) + others)).await;
+    for text in [&imported.config, &imported.notes, &imported.hpas] {
+        assert!(!text.contains("hunter2"), "{text}");
+    }
+    let file = |path: &str| json!({"file": format!("/run/secrets/{path}")});
+    let expected = json!({
+        "prometheus": {"prometheus": {
+            "url": "https://prom.shop",
+            "basicAuth": {"username": file("shop.web/a-username"), "password": file("shop.web/a-password")},
+            "tls": {"cert": file("shop.pair/tls.crt"), "key": file("shop.pair/tls.key")},
+            "headers": {"X-Scope-OrgID": "shop", "X-Mine": file("shop.web/a-X-Mine")},
+        }},
+        "http": {"http": {"url": "http://api.shop", "headers": {"X-API-KEY": file("shop.web/b-apiKey")}}},
+        "redis": {"redis": {
+            "url": ["rediss://s0.shop:1", "rediss://s1.shop:2"],
+            "database": 3,
+            "username": file("shop.web/c-username"),
+            "password": file("shop.web/c-password"),
+            "sentinel": {"master": "main", "password": file("shop.redis/sentinel")},
+        }},
+        "redis_2": {"redis": {
+            "url": ["redis://n0.shop:1", "redis://n1.shop:1"], "cluster": true, "password": file("shop.web/d-password"),
+        }},
+    });
+    assert_eq!(imported.parsed()["sources"], expected);
+    imported.says(&["to do: copy the Secret shop/pair", "as shop.pair"]);
+    imported.says(&["trigger e: left out", "the parameter token"]);
+    imported.says(&["trigger f: left out", "has an @"]);
+    imported.says(&["trigger g: left out", "the Secret redis"]);
+}
+
+#[tokio::test]
+async fn whatever_is_dropped_or_differs_is_named() {
+    let prometheus = "{type: prometheus, metadata: {serverAddress: 'http://prom:9090', query: up, threshold: '1',
+        activationThreshold: '5', treshold: '2'}}";
+    let conditional = "advanced: {scalingModifiers: {formula: 'list > 2 ? 1 : 0', target: '1'}}";
+    let objects = [
+        scaled_object(
+            "shop/mixed",
+            &format!("cooldownPeriod: 9, colour: red, triggers: [{prometheus}, {{type: kafka}}]"),
+        ),
+        scaled_object("shop/foreign", "triggers: [{type: kafka}]"),
+        scaled_object("shop/choosy", &format!("{conditional}, triggers: [{LIST}]")),
+        scaled_object("shop/orphan", "triggers: [{type: redis, authenticationRef: {name: gone}}]"),
+        scaled_object("shop/typo", &format!("triggers: [{}]", prometheus.replace("up", "'rate()'"))),
+        scaled_object("shop/paused", &format!("triggers: [{LIST}]"))
+            .replace("namespace: shop", "namespace: shop, annotations: {autoscaling.keda.sh/paused: 'true'}"),
+        scaled_object("shop/batch", &format!("triggers: [{LIST}]")).replace("ScaledObject", "ScaledJob"),
+    ];
+    let imported = import_keda(&objects.concat()).await;
+
+    assert_eq!(imported.metric_names(), ["shop_mixed_prometheus", "shop_paused_list"]);
+    assert_eq!(imported.parsed_hpas().len(), 1);
+    assert!(imported.hpas.starts_with("# Incomplete: it lacks the trigger kafka"), "{}", imported.hpas);
+    let about_mixed = [
+        "the kafka scaler",
+        "too few replicas",
+        "empty result as 0",
+        "activationThreshold",
+        "treshold",
+        "host prom has no namespace",
+        "cooldownPeriod",
+        "spec.colour",
+        "scale to zero (minReplicaCount 0)",
+    ];
+    about_mixed.into_iter().for_each(|part| imported.says(&["shop/mixed", part]));
+    imported.says(&["shop/foreign: left out", "no HPA"]);
+    imported.says(&["shop/choosy: left out", "`>`"]);
+    imported.says(&["shop/orphan", "TriggerAuthentication shop/gone is not in the input"]);
+    imported.says(&["shop/typo", "rate() has no argument"]);
+    imported.says(&["shop/paused: left out: its HPA"]);
+    imported.says(&["ScaledJob shop/batch: left out"]);
+    imported.says(&["converted: 0 fully, 2 partly, 5 not at all"]);
+}
+
+#[tokio::test]
+async fn a_fallback_is_the_number_that_gives_its_replicas() {
+    let with = |name: &str, fallback: &str, trigger: &str| {
+        scaled_object(&format!("shop/{name}"), &format!("fallback: {{replicas: 6, {fallback}}}, triggers: [{trigger}]"))
+    };
+    let objects = [
+        with("plain", "failureThreshold: 3", &LIST.replace("jobs", "jobs, listLength: '2.5'")),
+        with("ratio", "failureThreshold: 3", &LIST.replace("name: list", "name: list, metricType: Value")),
+        with("lower", "behavior: currentReplicasIfLower", LIST),
+    ];
+    let imported = import_keda(&objects.concat()).await;
+    let metrics = &imported.parsed()["metrics"];
+    assert_eq!(metrics["shop_plain_list"]["fallback"], json!([15]));
+    assert_eq!(imported.parsed_hpas()[0]["spec"]["metrics"][0]["external"]["target"]["averageValue"], "2500m");
+    for name in ["ratio", "lower"] {
+        assert_eq!(metrics[format!("shop_{name}_list")].get("fallback"), None);
+        imported.says(&[&format!("shop/{name}: left out: the fallback")]);
+    }
+}
