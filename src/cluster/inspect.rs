@@ -89,6 +89,11 @@ impl Inspector {
         self.call(path, Vec::new()).await
     }
 
+    pub async fn read_again(&self, path: &str) -> Result<Arc<Reply>, Unread> {
+        self.replies.invalidate(&(path.to_owned(), Vec::new())).await;
+        self.read(path).await
+    }
+
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Unread> {
         self.read(path).await?.json()
     }

@@ -1,5 +1,8 @@
 //! An adapter's answer: what it adds up to, and whether it can be trusted.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
@@ -9,11 +12,13 @@ use super::finding::{Code, Finding};
 use super::refusal::Question;
 use super::report::plain;
 use super::workload::Scaled;
-use crate::cluster::inspect::Reply;
+use crate::cluster::inspect::{Inspector, Reply, Unread};
 use crate::hpa::{Metric, MetricKind, Usage, thousandths};
 
 /// For adapters that do not say so themselves. Cloud monitoring is a few minutes behind when all is well.
 const STALE_AGE: SignedDuration = SignedDuration::from_mins(10);
+/// Together a little longer than a source's default timeout.
+const PAUSES_WHILE_SLOW: [Duration; 3] = [Duration::from_millis(500), Duration::from_secs(1), Duration::from_secs(2)];
 
 #[derive(Deserialize)]
 struct Answer {
@@ -28,6 +33,19 @@ struct Item {
     #[serde(default)]
     described_object: Value,
     timestamp: Option<String>,
+}
+
+/// tidegauge does not wait for a slow call, so one held answer proves nothing. The call's outcome does.
+pub async fn ask(cluster: &Inspector, path: &str) -> Result<Arc<Reply>, Unread> {
+    let mut reply = cluster.read(path).await?;
+    for pause in PAUSES_WHILE_SLOW {
+        if !reply.warnings().iter().any(|warning| warning.contains("no answer yet")) {
+            break;
+        }
+        tokio::time::sleep(pause).await;
+        reply = cluster.read_again(path).await?;
+    }
+    Ok(reply)
 }
 
 pub fn read(
@@ -73,11 +91,8 @@ fn warned(question: &Question<'_>, warning: &str) -> Finding {
     let name = question.name;
     let standing_in = |code, what: &str, cause: &str| {
         let origin = cause.rsplit_once("; serving ").map_or(cause, |(origin, _)| origin);
-        Finding {
-            fix: question.recognize(origin).unwrap_or_else(|| question.failing(origin)).fix,
-            ..Finding::note(code, format!("{name} {what}: {cause}"))
-        }
-        .fault_if(true)
+        let fix = question.recognize(origin).unwrap_or_else(|| question.failing(origin)).fix;
+        Finding::fault(code, format!("{name} {what}: {cause}"), fix.unwrap_or_default())
     };
     match warning.split_once(": ") {
         Some(("held", cause)) => standing_in(Code::Stale, "is stale, held at an earlier reading", cause),

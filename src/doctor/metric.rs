@@ -46,7 +46,7 @@ impl Subject<'_> {
         let reply = if metric.kind == MetricKind::Pods && self.scaled.selector.is_none() {
             Err("the workload's pod selector is unknown".into())
         } else {
-            match cluster.read(&format!("{}/namespaces/{namespace}/{path}", adapter.root())).await {
+            match answer::ask(cluster, &format!("{}/namespaces/{namespace}/{path}", adapter.root())).await {
                 Err(unread) if unread.is_forbidden() => Err(unread.message),
                 reply => Ok(reply.map_err(|unread| question.refused(&unread.message))?),
             }
