@@ -94,7 +94,8 @@ fn warned(question: &Question<'_>, warning: &str) -> Finding {
         let fix = question.recognize(origin).unwrap_or_else(|| question.failing(origin)).fix;
         Finding::fault(code, format!("{name} {what}: {cause}"), fix.unwrap_or_default())
     };
-    match warning.split_once(": ") {
+    let own_name = format!("{name}: ");
+    match warning.split_once(": ").map(|(state, cause)| (state, cause.strip_prefix(&own_name).unwrap_or(cause))) {
         Some(("held", cause)) => standing_in(Code::Stale, "is stale, held at an earlier reading", cause),
         Some(("fallback", cause)) => standing_in(Code::Fallback, "comes from a fallback", cause),
         Some(("floor", cause)) if cause.contains("; serving ") => standing_in(Code::Floor, "has only its floor", cause),

@@ -8,7 +8,8 @@ use std::time::Duration;
 use super::finding::{Code, Finding, Severity};
 use super::report::counted;
 use super::status::ControllerView;
-use crate::hpa::{Autoscaler, Change, Controller, Decision, Hold, Rules, Select, TOLERANCE, Usage, Workload};
+use super::workload::Scaled;
+use crate::hpa::{Autoscaler, Change, Controller, Decision, Hold, Rules, Select, TOLERANCE, Usage};
 
 /// Longer than any window or period can be.
 const SETTLED: Duration = Duration::from_secs(7200);
@@ -16,13 +17,14 @@ const SETTLED: Duration = Duration::from_secs(7200);
 /// `readings` has each metric's value, or how grave it is that there is none.
 pub fn explain(
     autoscaler: &Autoscaler,
-    workload: Workload,
+    scaled: &Scaled,
     readings: &[Result<Usage, Severity>],
     controller: &ControllerView,
 ) -> Vec<Finding> {
     if readings.contains(&Err(Severity::Unchecked)) {
         return Vec::new();
     }
+    let workload = scaled.workload;
     let usages: Vec<Option<Usage>> = readings.iter().map(|reading| reading.ok()).collect();
     let decide = |time| {
         let mut model = Controller::new(autoscaler);
@@ -32,11 +34,15 @@ pub fn explain(
     };
     let (at_first, settled) = (decide(Duration::ZERO), decide(SETTLED));
     let situation = Situation { autoscaler, current: workload.replicas, controller };
-    let Some((_, wanted)) = settled.leader() else {
+    let Some((leader, wanted)) = settled.leader() else {
         return situation.without_proposal(&settled, &usages).into_iter().collect();
     };
     let failing = situation.failing_metric(&settled, wanted);
     if settled.held_by == Some(Hold::FailingMetric) {
+        return failing.into_iter().collect();
+    }
+    let is_estimate = autoscaler.metrics.get(leader).is_some_and(|metric| scaled.leaves_doubt_about(metric));
+    if is_estimate && wanted > autoscaler.max_replicas && !controller.gives_reason("TooManyReplicas") {
         return failing.into_iter().collect();
     }
     let window = (at_first.replicas != settled.replicas).then(|| situation.window(wanted)).flatten();

@@ -22,7 +22,7 @@ use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use tidegauge_source::text::{closest, one_line};
 
 use self::adapter::{Adapter, CUSTOM, EXTERNAL};
-use self::finding::{Code, Finding};
+use self::finding::{Code, Finding, Severity};
 use self::metric::Subject;
 pub use self::report::Report;
 use self::report::{Examination, MetricLine};
@@ -117,6 +117,9 @@ async fn follow(
             severity
         }));
     }
-    findings.extend(holds::explain(autoscaler, scaled.workload, &readings, controller));
+    // Advice to raise a limit would only let a mistaken target run further.
+    if !findings.iter().any(|finding| finding.code == Code::ValueTarget && finding.severity == Severity::Fault) {
+        findings.extend(holds::explain(autoscaler, scaled, &readings, controller));
+    }
     Ok(())
 }

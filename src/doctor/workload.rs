@@ -11,7 +11,7 @@ use tidegauge_source::text::list_some;
 use super::finding::{Code, Finding};
 use super::status::ControllerView;
 use crate::cluster::inspect::{Inspector, Unread, escape};
-use crate::hpa::{Autoscaler, MetricKind, Reference, Target, Workload};
+use crate::hpa::{Autoscaler, Metric, MetricKind, Reference, Target, Workload};
 
 pub struct Scaled {
     pub workload: Workload,
@@ -74,6 +74,16 @@ impl Scaled {
             format!("{target} is scaled to zero replicas, which switches its HPA off"),
             format!("kubectl scale {target} --replicas={min_replicas}"),
         ))
+    }
+
+    /// Whether the controller may count fewer pods for this metric than we do, and so ask for fewer replicas.
+    pub fn leaves_doubt_about(&self, metric: &Metric) -> bool {
+        match (&metric.kind, metric.target) {
+            (MetricKind::Resource, _) => true,
+            (MetricKind::Pods, _) => self.started.is_none() || self.workload.pending > 0,
+            (_, Target::Value(_)) => self.started.is_none(),
+            _ => false,
+        }
     }
 
     fn all_ready(replicas: i32, existing: i32, selector: Option<String>) -> Self {

@@ -143,7 +143,8 @@ async fn reading_rights_are_enough(plane: &ControlPlane) {
         if report.0["findings"] == json!([]) { Ok(()) } else { Err(report.0["findings"].to_string()) }
     })
     .await;
-    let in_status = ["misspelt", "misspelt-pods", "misspelt-object", "barred", "swapped", "unfilled", "capped", "zero"];
+    let in_status =
+        ["value", "misspelt", "misspelt-pods", "misspelt-object", "barred", "swapped", "unfilled", "capped", "zero"];
     let faults = FAULTS.iter().filter(|(hpa, ..)| in_status.contains(hpa));
     wait_for(&developer, &["-n", "shop"], |report| {
         faults.clone().try_for_each(|(hpa, code, words)| report.fault(hpa, code, words))

@@ -50,13 +50,18 @@ async fn cpu_is_taken_from_the_status(plane: &ControlPlane) {
     plane.patch("/apis/apps/v1/namespaces/default/deployments/api/status", json!({"status": {"replicas": 4}})).await;
     apply_hpa(plane, "default", "api", cpu(), json!({"maxReplicas": 4})).await;
     let current = json!({"type": "Resource", "resource": {"name": "cpu", "current": {"averageUtilization": 105}}});
-    let status = json!({"status": {"currentReplicas": 4, "desiredReplicas": 4, "currentMetrics": [current]}});
-    plane.patch("/apis/autoscaling/v2/namespaces/default/horizontalpodautoscalers/api/status", status).await;
+    let path = "/apis/autoscaling/v2/namespaces/default/horizontalpodautoscalers/api";
+    let report_status = async |status| plane.patch(&format!("{path}/status"), json!({"status": status})).await;
+    report_status(json!({"currentReplicas": 4, "desiredReplicas": 4, "currentMetrics": [current]})).await;
+    // Pods that are starting may not have counted, so the bound is blamed only once the controller blames it.
     wait_for(&plane.kubeconfig, &["--hpa", "api"], |report| {
-        report.calculates("api", "105% / 70% x 4 pods = 6 replicas").and(report.fault("api", "max-replicas", &[]))
+        report.calculates("api", "105% / 70% x 4 pods = 6 replicas").and(report.healthy("api"))
     })
     .await;
-    plane.delete("/apis/autoscaling/v2/namespaces/default/horizontalpodautoscalers/api").await;
+    report_status(json!({"conditions": [{"type": "ScalingLimited", "status": "True", "reason": "TooManyReplicas"}]}))
+        .await;
+    wait_for(&plane.kubeconfig, &["--hpa", "api"], |report| report.fault("api", "max-replicas", &["6 replicas"])).await;
+    plane.delete(path).await;
 }
 
 async fn a_wrong_bundle_and_keda_are_told_apart(plane: &ControlPlane, tidegauge: &Tidegauge) {
