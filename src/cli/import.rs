@@ -63,7 +63,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             let imported = keda::import(&input, &mut notes)?;
             match hpa_out {
                 Some(path) => write_hpas(path, file, &imported.hpas)?,
-                None => notes.to_do("the metrics have new names: add --hpa-out FILE for the HPAs that read them"),
+                None => notes.add_step("the metrics have new names: add --hpa-out FILE for the HPAs that read them"),
             }
             Ok(imported.config)
         }

@@ -55,7 +55,7 @@ impl Notes {
         }
     }
 
-    pub fn to_do(&mut self, step: impl fmt::Display) {
+    pub fn add_step(&mut self, step: impl fmt::Display) {
         push_new(&mut self.steps, format!("to do: {step}"));
     }
 

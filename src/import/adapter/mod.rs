@@ -67,7 +67,7 @@ pub async fn import(input: Input, prometheus_url: &str, notes: &mut Notes) -> an
     if !described.is_empty() {
         // Only a Pods metric makes the server list objects.
         let watch = if described.contains("pods") { ", and its rbac.watch to [pods]" } else { "" };
-        notes.to_do(format!("set the chart's apis.custom to true{watch}"));
+        notes.add_step(format!("set the chart's apis.custom to true{watch}"));
     }
     notes.sum_up("rules", &outcomes);
     output.finish("prometheus-adapter")
@@ -80,7 +80,7 @@ fn source(url: &str, notes: &mut Notes) -> anyhow::Result<Source> {
     if address.had_username || address.had_password {
         let file = |key: &str| json!({"file": format!("/run/secrets/prometheus/{key}")});
         settings["basicAuth"] = json!({"username": file("username"), "password": file("password")});
-        notes.to_do(
+        notes.add_step(
             "put the URL's username and password under those keys in a Secret named prometheus, and list it in the \
              chart's secrets",
         );

@@ -92,7 +92,7 @@ impl<'a> ScaledObject<'a> {
             hpa.insert_str(0, &format!("# Incomplete: it lacks {lost}, and may ask for fewer replicas than KEDA.\n"));
         }
         self.metrics.iter().for_each(|metric| output.add(metric));
-        self.steps.iter().for_each(|step| notes.to_do(step));
+        self.steps.iter().for_each(|step| notes.add_step(step));
         Ok(hpa)
     }
 
