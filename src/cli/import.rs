@@ -9,17 +9,17 @@ use crate::import::{Input, Notes, adapter, keda};
 
 const ADAPTER_EXAMPLES: &str = "\
 Examples:
-  tidegauge import prometheus-adapter values.yaml --prometheus-url http://prometheus.monitoring:9090 >config.yaml
-  kubectl get configmap prometheus-adapter -o yaml | tidegauge import prometheus-adapter - --prometheus-url URL";
+  tidegauge import prometheus-adapter values.yaml --prometheus-url http://prometheus:9090
+  kubectl get configmap NAME -o yaml | tidegauge import prometheus-adapter - --prometheus-url URL";
 
 const KEDA_EXAMPLES: &str = "\
 Examples:
   tidegauge import keda scaledobjects.yaml --hpa-out hpas.yaml >config.yaml
-  kubectl get scaledobjects,triggerauthentications,deployments -A -o yaml | tidegauge import keda -";
+  kubectl get scaledobjects,triggerauthentications,deployments -o yaml | tidegauge import keda -";
 
 const EXAMPLES: &str = "\
 Examples:
-  tidegauge import prometheus-adapter values.yaml --prometheus-url http://prometheus.monitoring:9090 >config.yaml
+  tidegauge import prometheus-adapter values.yaml --prometheus-url http://prometheus:9090
   tidegauge import keda scaledobjects.yaml --hpa-out hpas.yaml >config.yaml";
 
 /// Print the equivalent of another adapter's config, and name on standard error whatever has none
