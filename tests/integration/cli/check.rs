@@ -30,6 +30,13 @@ async fn a_missing_file_and_a_broken_query_fail() {
     assert!(broken.code == Some(1) && broken.stderr.contains("config.yaml:2:46: query"), "{}", broken.stderr);
 }
 
+/// Each file in `stored` uses every key of a release. It is never edited: users have such files too.
+#[tokio::test]
+async fn the_configs_of_earlier_releases_still_open() {
+    let output = with_config("check", include_str!("stored/config-0.1.yaml"), &[]).await;
+    assert!(output.success().contains("metrics: 13"));
+}
+
 #[tokio::test]
 async fn the_schema_has_every_kind_and_no_dangling_reference() {
     let text = tidegauge(&["schema"]).await.success();
