@@ -156,6 +156,14 @@ fn files_mean_the_same_however_they_were_saved() {
 }
 
 #[test]
+fn a_stray_tab_is_blamed_and_a_file_of_tabs_is_not() {
+    let stray = problems(&CLEAN.replace("      length: orders", "\tlength: orders\n      key: x"));
+    assert!(stray[0].starts_with("c.yaml:9:") && stray[0].contains("tab"), "{stray:?}");
+    let elsewhere = problems(&CLEAN.replace("  ", "\t").replace("value: 5", "value: a: b"));
+    assert!(elsewhere[0].starts_with("c.yaml:13:"), "{elsewhere:?}");
+}
+
+#[test]
 fn pasted_text_is_named_by_character_and_line() {
     assert_problems(&CLEAN.replace("- cron", "\u{2013} cron"), &[("11:7", "an en dash (U+2013)")]);
     assert_problems(

@@ -33,9 +33,14 @@ pub fn parse(file: u32, text: &str, used: &mut Size, report: &Report<'_>) -> Vec
         Reader { file, events, anchors: HashMap::new(), used: *used, deepest: 0, mistakes: Vec::new() }.documents()
     };
     let has_tabs = text.lines().any(|line| indentation(line).contains('\t'));
+    // Among lines that start with spaces, a tab is the likely mistake. Where all start with tabs, it lies elsewhere.
+    let blames_tabs = text.lines().any(|line| line.starts_with(' '));
     let mut parsed = attempt(text);
     for width in TAB_WIDTHS.into_iter().filter(|_| has_tabs) {
-        parsed = parsed.or_else(|_| attempt(&expand_tabs(text, width)));
+        parsed = parsed.or_else(|before| {
+            attempt(&expand_tabs(text, width))
+                .map_err(|after| if blames_tabs || width != TAB_WIDTHS[0] { before } else { after })
+        });
     }
     let (documents, mistakes, now_used) = parsed.unwrap_or_else(|mistake| (Vec::new(), vec![mistake], *used));
     *used = now_used;
