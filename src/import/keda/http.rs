@@ -35,12 +35,20 @@ pub fn prometheus(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
     }
 
     let mut keys = json!({"prometheus": {"query": trigger.literal("query")?}});
-    if trigger.flag("ignoreNullValues")? != Some(false) {
-        keys["whenNoData"] = 0.into();
-        trigger.remarks.differs(
-            "KEDA reads an empty result as 0 (ignoreNullValues), which scales down when a series vanishes. \
-             `whenNoData: 0` keeps that, though not for infinity; remove it to make no data an error",
-        );
+    match trigger.flag("ignoreNullValues")? {
+        Some(true) => {
+            keys["whenNoData"] = 0.into();
+            trigger.remarks.differs(
+                "ignoreNullValues reads an empty result as 0, which scales down when a series vanishes. \
+                 `whenNoData: 0` keeps that, though not for infinity; remove it to make no data an error",
+            );
+        }
+        // Nobody chose this default, and it shrinks a service whose series vanishes at its peak.
+        None => trigger.remarks.differs(
+            "KEDA reads an empty result as 0 by default (ignoreNullValues). Here it is an error, on which the HPA \
+             holds; add `whenNoData: 0` if nothing means idle",
+        ),
+        Some(false) => {}
     }
     let source = Source { name: "prometheus".into(), settings: json!({"prometheus": settings}) };
     Ok(Reading { source: Some(source), keys, target: trigger.number("threshold")? })

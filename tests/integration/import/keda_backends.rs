@@ -43,7 +43,8 @@ async fn each_trigger_reads_what_keda_would() {
         list.clone(),
         trigger("prometheus", "query", "query: sum(depth)"),
         trigger("prometheus", "strict", "query: sum(missing), ignoreNullValues: 'false'"),
-        trigger("prometheus", "empty", "query: sum(missing)"),
+        trigger("prometheus", "empty", "query: sum(missing), ignoreNullValues: 'true'"),
+        trigger("prometheus", "unsaid", "query: sum(missing)"),
         trigger("redis-streams", "length", "stream: events"),
         trigger("redis-streams", "pending", "stream: events, consumerGroup: mailers"),
         trigger("redis-streams", "lag", "stream: events, consumerGroup: mailers, lagCount: '1'"),
@@ -88,7 +89,9 @@ async fn each_trigger_reads_what_keda_would() {
     for (name, value) in expected {
         server.wait_for_total("shop", &format!("shop_{name}"), value).await;
     }
-    assert_eq!(server.external("shop", "shop_web_strict", "").await.status, 503);
+    for name in ["shop_web_strict", "shop_web_unsaid"] {
+        assert_eq!(server.external("shop", name, "").await.status, 503, "{name}");
+    }
     server.wait_for_total("blog", "blog_web_list", 1.0).await;
     assert_eq!(server.external("blog", "shop_web_list", "").await.status, 404);
 }
