@@ -53,7 +53,7 @@ fn wrong_metrics_are_named() {
         (json!({"length": "a", "measure": "age"}), "measure", "only goes with stream or queue"),
         (json!({"value": "a:<<b"}), "value", "never closes"),
         (json!({"stream": "a"}), "stream", "add group"),
-        (json!({"queue": "a"}), "queue", "add library"),
+        (json!({"queue": "a"}), "library", "add library"),
         (json!({"queue": "a", "library": "celery", "measure": "age"}), "measure", "does not record"),
         (json!({"queue": "a", "library": "celery", "prioritySteps": []}), "prioritySteps", "1 to 256"),
         (json!({"queue": "a", "library": "rq", "separator": ":"}), "separator", "celery"),
