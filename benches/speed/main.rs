@@ -1,0 +1,95 @@
+//! What tidegauge costs, beside nginx and behind a real control plane. See `docs/performance.md`.
+
+mod backend;
+mod contest;
+mod load;
+mod nginx;
+mod report;
+mod scenarios;
+mod usage;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+use tidegauge_lab::{ControlPlane, Tidegauge, TidegaugeBuilder};
+
+use self::scenarios::{hpas, memory, pods, read, series, soak, start};
+
+/// The namespace of every asker.
+const NAMESPACE: &str = "shop";
+
+/// Measure tidegauge's speed and memory, and print a table for each scenario.
+#[derive(Parser)]
+struct Args {
+    /// What to measure [default: all, which takes about 35 minutes]
+    scenarios: Vec<Scenario>,
+    /// The tidegauge binary to measure
+    #[arg(long, default_value = env!("CARGO_BIN_EXE_tidegauge"))]
+    binary: PathBuf,
+    /// Another build of tidegauge, to measure beside it in `read`; may be repeated
+    #[arg(long, value_name = "BINARY")]
+    compare: Vec<PathBuf>,
+    /// Rounds of two seconds for each server in `read` and `series`
+    #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..=100))]
+    rounds: u32,
+    /// Length of `soak`
+    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=600))]
+    minutes: u32,
+    #[command(flatten)]
+    peer: read::Peer,
+    /// Cargo passes this to every benchmark
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Scenario {
+    /// A cached, authorized read, beside nginx and a peer
+    Read,
+    /// Memory and CPU with 100, 1,000 and 10,000 metrics
+    Memory,
+    /// The time until ready with every backend down, and the binary's size
+    Start,
+    /// 1,000 real HPAs, with and without a tenth of them on a hung backend
+    Hpas,
+    /// 100 and 1,000 pods, read every 5 s
+    Pods,
+    /// One reply of 5,000 or 50,000 series, of which each asker selects one
+    Series,
+    /// Memory under load, reloads and ever new placeholder values
+    Soak,
+}
+
+impl Args {
+    fn tidegauge(&self, config: &str) -> TidegaugeBuilder {
+        Tidegauge::builder(&self.binary, config)
+    }
+}
+
+// One thread, so that the load leaves the other cores to the server.
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> anyhow::Result<()> {
+    let mut args = Args::parse();
+    for binary in args.compare.iter_mut().chain([&mut args.binary]) {
+        *binary = binary.canonicalize()?;
+    }
+    let scenarios = if args.scenarios.is_empty() { Scenario::value_variants() } else { &args.scenarios };
+    for scenario in scenarios {
+        match scenario {
+            Scenario::Read => read::run(&args, &cluster().await).await?,
+            Scenario::Memory => memory::run(&args, &cluster().await).await?,
+            Scenario::Start => start::run(&args, &cluster().await).await?,
+            Scenario::Hpas => hpas::run(&args).await?,
+            Scenario::Pods => pods::run(&args, &cluster().await).await?,
+            Scenario::Series => series::run(&args, &cluster().await).await?,
+            Scenario::Soak => soak::run(&args, &cluster().await).await?,
+        }
+    }
+    Ok(())
+}
+
+async fn cluster() -> ControlPlane {
+    let plane = ControlPlane::start().await;
+    plane.create_namespace(NAMESPACE).await;
+    plane
+}

@@ -1,0 +1,9 @@
+//! One module for each name on the command line.
+
+pub mod hpas;
+pub mod memory;
+pub mod pods;
+pub mod read;
+pub mod series;
+pub mod soak;
+pub mod start;
