@@ -35,9 +35,9 @@ pub struct Admin {
 }
 
 impl Admin {
-    /// The body of `/metrics`, in OpenMetrics text.
-    pub fn metrics(&self) -> String {
-        metrics::render(self)
+    /// The answer to `/metrics`, on either port.
+    pub async fn metrics(self) -> Response {
+        aside(move || ([(header::CONTENT_TYPE, OPEN_METRICS)], metrics::render(&self)).into_response()).await
     }
 
     /// The routes of the admin address, which is bound to `address`.
@@ -51,7 +51,7 @@ impl Admin {
 }
 
 async fn serve_metrics(State(admin): State<Admin>) -> Response {
-    aside(move || ([(header::CONTENT_TYPE, OPEN_METRICS)], admin.metrics()).into_response()).await
+    admin.metrics().await
 }
 
 /// Walking thousands of metrics must not hold up a thread that answers HPAs.

@@ -15,8 +15,7 @@ mod status;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use axum::Router;
-use axum::extract::{Request, State};
+use axum::body::Body;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -31,17 +30,17 @@ use self::group::Group;
 pub use self::quantity::Quantity;
 use self::route::{Page, Parameters, Route};
 pub use self::status::Status;
+use crate::admin::Admin;
 use crate::auth::{Gate, Peer};
 use crate::cluster::watch::ObjectLister;
 use crate::engine::{self, Engine, Refusal, RefusalKind};
 
 const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const NO_SUCH_PATH: &str = "no such path; metrics are at \
     /apis/external.metrics.k8s.io/v1beta1/namespaces/NAMESPACE/METRIC and \
     /apis/custom.metrics.k8s.io/v1beta2/namespaces/NAMESPACE/RESOURCE/NAME/METRIC";
 
-/// What the API is served from. Each request may carry an `Arc<Peer>` among its extensions.
+/// What the API is served from.
 pub struct Api {
     pub engine: Arc<Engine>,
     /// Without one, everybody gets in.
@@ -50,36 +49,40 @@ pub struct Api {
     pub forward: Arc<ArcSwap<Forward>>,
     /// What `forward` presents unless it is given another token.
     pub own_token: Option<Secret>,
-    /// Renders `/metrics`.
-    pub own_metrics: Box<dyn Fn() -> String + Send + Sync>,
+    /// Answers `/metrics`.
+    pub admin: Admin,
     /// Once it is cancelled, `/readyz` fails.
     pub stopping: CancellationToken,
 }
 
-impl Api {
-    /// Needs a runtime. One handler takes every path, as Kubernetes decodes and authorizes a path before it routes it.
-    pub fn into_router(self) -> Router {
-        let forwarder = Forwarder::start(self.forward.clone(), self.own_token.clone());
-        Router::new().fallback(handle).with_state(Arc::new(Server { api: self, forwarder }))
-    }
-}
-
-struct Server {
+/// One handler takes every path, as Kubernetes decodes and authorizes a path before it routes it.
+pub struct Server {
     api: Api,
     forwarder: Arc<Forwarder>,
 }
 
-async fn handle(State(server): State<Arc<Server>>, request: Request) -> Response {
-    let (request, _) = request.into_parts();
-    server.respond(&request).await.unwrap_or_else(|status| {
-        tracing::debug!(path = request.uri.path(), audit_id = ?request.headers.get("audit-id"), ?status, "refused");
-        status.into_response()
-    })
-}
-
 impl Server {
-    async fn respond(&self, request: &Parts) -> Result<Response, Status> {
-        let Parts { method, uri, headers, extensions, .. } = request;
+    /// Needs a runtime.
+    pub fn start(api: Api) -> Arc<Self> {
+        Arc::new(Self { forwarder: Forwarder::start(api.forward.clone(), api.own_token.clone()), api })
+    }
+
+    /// Whether `peer` is kube-apiserver, passing on the requests of others.
+    pub fn is_front_proxy(&self, peer: &Peer) -> bool {
+        self.api.gate.as_ref().is_some_and(|gate| gate.is_front_proxy(peer))
+    }
+
+    pub async fn handle(&self, peer: &Peer, request: &Parts) -> Response {
+        let response = self.respond(peer, request).await.unwrap_or_else(|status| {
+            let audit_id = request.headers.get("audit-id");
+            tracing::debug!(path = request.uri.path(), ?audit_id, ?status, "refused");
+            status.into_response()
+        });
+        if request.method == Method::HEAD { response.map(|_| Body::empty()) } else { response }
+    }
+
+    async fn respond(&self, peer: &Peer, request: &Parts) -> Result<Response, Status> {
+        let Parts { method, uri, headers, .. } = request;
         if !matches!(*method, Method::GET | Method::HEAD) {
             return Err(Status::new(StatusCode::METHOD_NOT_ALLOWED, "only GET is served"));
         }
@@ -88,8 +91,7 @@ impl Server {
         let segments: Vec<&str> = decoded.iter().map(|segment| &**segment).collect();
         let route = Route::of(&segments);
         if let Some(gate) = self.api.gate.as_ref().filter(|_| !route.is_open_to_all()) {
-            let peer = extensions.get::<Arc<Peer>>().map(Arc::as_ref);
-            gate.admit(peer, headers, &route::access(&segments)).await?;
+            gate.admit(Some(peer), headers, &route::access(&segments)).await?;
         }
 
         let parameters = Parameters::of(uri.query())?;
@@ -111,7 +113,7 @@ impl Server {
                 // Boxed, like the forwarding below, to keep the future of a plain read small.
                 (Group::Custom, Box::pin(question.answer(&self.api.engine, self.api.objects.as_deref())).await)
             }
-            Route::Page(page) => return self.page(page, headers),
+            Route::Page(page) => return Box::pin(self.page(page, headers)).await,
             Route::Unknown => return Err(Status::new(StatusCode::NOT_FOUND, NO_SUCH_PATH)),
         };
         if let Err(Refusal { kind: RefusalKind::UnknownMetric, .. }) = outcome
@@ -123,15 +125,14 @@ impl Server {
     }
 
     /// No page waits for a backend, an incumbent or kube-apiserver.
-    fn page(&self, page: Page, headers: &HeaderMap) -> Result<Response, Status> {
-        let text = |content_type, body: String| Ok(reply::typed(HeaderValue::from_static(content_type), body));
+    async fn page(&self, page: Page, headers: &HeaderMap) -> Result<Response, Status> {
         let catalog = self.api.engine.catalog();
         let body = match page {
             Page::Readiness if self.api.stopping.is_cancelled() => {
                 return Err(Status::new(StatusCode::SERVICE_UNAVAILABLE, "the server is shutting down"));
             }
-            Page::Liveness | Page::Readiness => return text(PLAIN_TEXT, "ok".into()),
-            Page::OwnMetrics => return text(OPEN_METRICS, (self.api.own_metrics)()),
+            Page::Liveness | Page::Readiness => return Ok(reply::typed(HeaderValue::from_static(PLAIN_TEXT), "ok")),
+            Page::OwnMetrics => return Ok(self.api.admin.clone().metrics().await),
             Page::Groups => match accept::choose(headers, |_| true)? {
                 Format::Json => discovery::groups(),
                 Format::AggregatedDiscovery(version) => {

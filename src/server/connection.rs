@@ -1,12 +1,15 @@
 //! One connection, in HTTP/2 or HTTP/1.1, from its first byte to its graceful end.
 
+use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use axum::Router;
+use axum::response::Response;
+use futures::FutureExt;
+use hyper::Request;
 use hyper::body::Incoming;
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
@@ -16,9 +19,6 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{sleep, timeout};
 use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
-use tower::ServiceExt;
-
-use crate::auth::Peer;
 
 const SECOND: Duration = Duration::from_secs(1);
 /// Every API is read-only, so there is no reason to buffer more of a request's body than HTTP/2's default.
@@ -70,11 +70,10 @@ impl Activity {
     }
 }
 
-pub async fn serve(
+pub async fn serve<F: Future<Output = Response> + Send + 'static>(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     protocol: Protocol,
-    router: &Router,
-    peer: Option<Arc<Peer>>,
+    respond: impl Fn(Request<Incoming>) -> F,
     limits: &Limits,
     draining: &CancellationToken,
 ) {
@@ -84,17 +83,15 @@ pub async fn serve(
 
     // Each request holds a clone until it is answered.
     let in_flight = Arc::new(());
-    let service = service_fn(|mut request: hyper::Request<Incoming>| {
+    let service = service_fn(|request| {
         activity.got_request.store(true, Relaxed);
         activity.is_quiet.store(true, Relaxed);
-        if let Some(peer) = &peer {
-            request.extensions_mut().insert(Arc::clone(peer));
-        }
-        let (held, response) = (Arc::clone(&in_flight), router.clone().oneshot(request));
-        async move {
-            let _held = held;
-            response.await
-        }
+        let held = Arc::clone(&in_flight);
+        // Boxed, or hyper and tokio would copy its kilobytes several times over.
+        Box::pin(respond(request)).map(move |response| {
+            drop(held);
+            Ok::<_, Infallible>(response)
+        })
     });
 
     let is_busy = || Arc::strong_count(&in_flight) > 1;

@@ -7,18 +7,23 @@ use std::time::Duration;
 
 use anyhow::Context;
 use axum::Router;
+use futures::FutureExt;
+use hyper::Request;
+use hyper::body::Incoming;
 use rustix::io::Errno;
 use socket2::{Domain, Socket, Type};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use tower::ServiceExt;
 use tracing::{debug, warn};
 
 use super::Shutdown;
 use super::connection::{self, FRONT_PROXY, Protocol, STRANGER};
 use super::seats::{Seat, Seats};
-use crate::auth::{Gate, Peer};
+use crate::api::Server;
+use crate::auth::Peer;
 use crate::tls;
 
 const MAX_CONNECTIONS: usize = 1024;
@@ -32,11 +37,10 @@ pub struct Listener {
 }
 
 /// What a port serves.
-pub struct Site {
-    pub router: Router,
-    /// Absent for plain HTTP.
-    pub tls: Option<tls::Current>,
-    pub gate: Option<Arc<Gate>>,
+pub enum Site {
+    /// In plain HTTP.
+    Admin(Router),
+    Api(Arc<Server>, tls::Current),
 }
 
 struct Shared {
@@ -102,9 +106,12 @@ impl Shared {
     async fn handle(&self, stream: TcpStream, client: SocketAddr, seat: &Seat) {
         // This fails only on a connection that is already dead, which the first read reports.
         let _ = stream.set_nodelay(true);
-        let Site { router, tls, gate } = &self.site;
-        let Some(tls) = tls else {
-            return connection::serve(stream, Protocol::Http1, router, None, &STRANGER, &self.draining).await;
+        let (server, tls) = match &self.site {
+            Site::Api(server, tls) => (server, tls),
+            Site::Admin(router) => {
+                let respond = |request| router.clone().oneshot(request).map(|Ok(response)| response);
+                return connection::serve(stream, Protocol::Http1, respond, &STRANGER, &self.draining).await;
+            }
         };
         let handshake = timeout(HANDSHAKE_TIMEOUT, tls.acceptor().accept(stream));
         let stream = match self.draining.run_until_cancelled(handshake).await {
@@ -114,14 +121,18 @@ impl Shared {
         };
         let (_, session) = stream.get_ref();
         let protocol = if session.alpn_protocol() == Some(b"h2") { Protocol::Http2 } else { Protocol::Http1 };
-        let peer = Peer::new(session.peer_certificates().unwrap_or_default());
-        let limits = if gate.as_ref().is_some_and(|gate| gate.is_front_proxy(&peer)) {
+        let peer = Arc::new(Peer::new(session.peer_certificates().unwrap_or_default()));
+        let limits = if server.is_front_proxy(&peer) {
             seat.reserve();
             &FRONT_PROXY
         } else {
             &STRANGER
         };
-        connection::serve(stream, protocol, router, Some(Arc::new(peer)), limits, &self.draining).await;
+        let respond = |request: Request<Incoming>| {
+            let (server, peer, (request, _)) = (Arc::clone(server), Arc::clone(&peer), request.into_parts());
+            async move { server.handle(&peer, &request).await }
+        };
+        connection::serve(stream, protocol, respond, limits, &self.draining).await;
     }
 
     /// Port scans and TCP probes fail handshakes all day. Only trouble with a certificate is worth a warning.

@@ -25,7 +25,7 @@ use self::process::{Stop, Stops};
 pub use self::reload::ConfigOrigin;
 use self::reload::{ConfigReload, PairReload};
 use crate::admin::Admin;
-use crate::api::Api;
+use crate::api::{Api, Server};
 use crate::auth::Gate;
 use crate::cluster::certificates::{ServiceName, Store};
 use crate::cluster::reviews::Reviews;
@@ -111,18 +111,18 @@ async fn start(options: Options, shutdown: &Shutdown) -> anyhow::Result<Bound> {
     let reloads = Arc::clone(&admin.reloads);
     if let Some(listener) = admin_listener {
         let router = admin.clone().into_router(listener.address);
-        listener.serve(Site { router, tls: None, gate: None }, shutdown);
+        listener.serve(Site::Admin(router), shutdown);
     }
     let api = Api {
         engine: Arc::clone(&config.engine),
-        gate: gate.clone(),
+        gate,
         stopping: shutdown.stopping.clone(),
         objects: client.map(|client| Arc::new(ObjectLister::new(client.clone()))),
         forward: Arc::clone(&config.forward),
         own_token: cluster.and_then(|cluster| cluster.token),
-        own_metrics: Box::new(move || admin.metrics()),
+        admin,
     };
-    listener.serve(Site { router: api.into_router(), tls: Some(tls), gate }, shutdown);
+    listener.serve(Site::Api(Server::start(api), tls), shutdown);
     tokio::spawn(reload::run(config, pair, reloads, hangups));
     Ok(bound)
 }
