@@ -9,7 +9,7 @@ use anyhow::{Context, ensure};
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tidegauge_lab::{Canned, ControlPlane, scratch, write_file};
+use tidegauge_lab::{ControlPlane, scratch, write_file};
 use tokio::time::sleep;
 
 use crate::backend::{self, Backend};
@@ -41,8 +41,8 @@ pub async fn run(args: &Args) -> anyhow::Result<()> {
         .start()
         .await;
     plane.create_namespace(NAMESPACE).await;
-    let (steady, flaky) = (Backend::start(1).await, Backend::start(1).await);
-    let sources = backend::source("steady", &steady.stub.url()) + &backend::source("flaky", &flaky.stub.url());
+    let (steady, flaky) = (Backend::start(1).await?, Backend::start(1).await?);
+    let sources = backend::source("steady", &steady.url) + &backend::source("flaky", &flaky.url);
     let metrics = backend::metrics("steady", 0..FIRST_UNLUCKY) + &backend::metrics("flaky", FIRST_UNLUCKY..HPAS);
     let server = args.tidegauge(&format!("sources:\n{sources}metrics:\n{metrics}")).registered(&plane).await;
     stream::iter(0..HPAS).for_each_concurrent(4, |number| create_hpa(&plane, number)).await;
@@ -54,7 +54,7 @@ pub async fn run(args: &Args) -> anyhow::Result<()> {
     let (processes, length) = ([server.process.id()], SYNC_PERIOD * PERIODS_PER_PHASE);
     for (phase, is_hung) in [("None hung", false), ("A tenth hung", true)] {
         if is_hung {
-            flaky.stub.set("*", Canned::hang());
+            flaky.hang();
         }
         let (started, cpu_before) = (Timestamp::now(), usage::cpu_seconds(&processes)?);
         sleep(length).await;

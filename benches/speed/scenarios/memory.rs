@@ -14,12 +14,12 @@ const ASKERS: usize = 5;
 const SETTLING: Duration = Duration::from_secs(3);
 
 pub async fn run(args: &Args, plane: &ControlPlane) -> anyhow::Result<()> {
-    let backend = Backend::start(1).await;
-    let memory = ["Metrics", "Idle (MiB)", "All read (MiB)", "After 3 reloads (MiB)", "Peak (MiB)"];
+    let backend = Backend::start(1).await?;
+    let memory = ["Metrics", "Idle (MiB)", "Its heap (MiB)", "All read (MiB)", "After 3 reloads (MiB)", "Peak (MiB)"];
     let cpu = ["CPU to start (ms)", "CPU to read all (ms)"];
     report::table("Each metric is read once, which takes a review and a backend call", &[&memory[..], &cpu].concat());
     for count in [100, 1000, 10_000] {
-        let server = args.tidegauge(&backend.config(count)).connected(plane).await;
+        let server = args.tidegauge(&backend::config(&backend.url, count)).connected(plane).await;
         let target = Target::of(&server, plane)?;
         let processes = &target.processes;
         let cpu_to_start = usage::cpu_seconds(processes)?;
@@ -32,14 +32,21 @@ pub async fn run(args: &Args, plane: &ControlPlane) -> anyhow::Result<()> {
         let (cpu_to_read, all_read) = (usage::cpu_seconds(processes)? - cpu_before, usage::memory(processes)?);
 
         for added in 1..=3 {
-            server.set_config(&backend.config(count + added));
+            server.set_config(&backend::config(&backend.url, count + added));
             server.process.hang_up();
             let reloads = || server.process.log().matches("reloaded the config").count();
             server.process.wait_for("the reload", async || reloads() == added as usize).await;
         }
         let last = usage::memory(processes)?;
-        let figures =
-            [idle.resident, all_read.resident, last.resident, last.peak, cpu_to_start * 1e3, cpu_to_read * 1e3];
+        let figures = [
+            idle.resident,
+            idle.heap,
+            all_read.resident,
+            last.resident,
+            last.peak,
+            cpu_to_start * 1e3,
+            cpu_to_read * 1e3,
+        ];
         report::row(count, &figures);
     }
     Ok(())

@@ -15,7 +15,7 @@ use crate::{Args, NAMESPACE, usage};
 
 const PAGE_BYTES: usize = 100_000;
 /// A little over the interval, so that no read finds the reading before it still fresh.
-const PERIOD: Duration = Duration::from_millis(5050);
+const PERIOD: Duration = Duration::from_millis(5100);
 const READINGS: u32 = 8;
 
 pub async fn run(args: &Args, plane: &ControlPlane) -> anyhow::Result<()> {
@@ -24,7 +24,7 @@ pub async fn run(args: &Args, plane: &ControlPlane) -> anyhow::Result<()> {
         "sources:\n  web:\n    pods: {{namespace: {NAMESPACE}, selector: app=web, port: {port}}}\n\
         metrics:\n  queued:\n    source: web\n    interval: 5s\n    pods: {{series: executor_queued_tasks}}\n"
     );
-    let headings = ["Pods", "Cores", "Peak memory (MiB)", "Median read (ms)", "Requests to each pod"];
+    let headings = ["Pods", "Millicores", "Peak memory (MiB)", "Median read (ms)", "Requests to each pod"];
     report::table(&format!("Pages of 100 kB, read {READINGS} times, every {PERIOD:?}"), &headings);
     let mut pods = Vec::new();
     for count in [100, 1000] {
@@ -49,7 +49,7 @@ pub async fn run(args: &Args, plane: &ControlPlane) -> anyhow::Result<()> {
         }
         let cores = (usage::cpu_seconds(&target.processes)? - cpu_before) / started.elapsed().as_secs_f64();
         let each = (requests() - requests_before) / f64::from(count);
-        report::row(count, &[cores, usage::memory(&target.processes)?.peak, median(milliseconds), each]);
+        report::row(count, &[cores * 1e3, usage::memory(&target.processes)?.peak, median(milliseconds), each]);
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::ensure;
 use hyper::Uri;
 use hyper::header::AUTHORIZATION;
-use tidegauge_lab::{ControlPlane, KeyPair, Tidegauge, free_port};
+use tidegauge_lab::{ControlPlane, KeyPair, Tidegauge};
 
 use crate::Args;
 use crate::backend::{self, Backend};
@@ -53,14 +53,14 @@ impl Peer {
 }
 
 pub async fn run(args: &Args, plane: &ControlPlane) -> anyhow::Result<()> {
-    let backend = Backend::start_at(args.peer.backend_port.unwrap_or_else(free_port), 1).await;
+    let backend = Backend::start_at(args.peer.backend_port.unwrap_or_default(), 1).await?;
     let contestant = |name, target: Target| {
         let uris = vec![target.uri(&backend::name(0), "queue=q0")];
         Contestant { name, target, uris, backend: &backend }
     };
     let (mut servers, mut contestants) = (Vec::new(), Vec::new());
     for binary in [&args.binary].into_iter().chain(&args.compare) {
-        let server = Tidegauge::builder(binary, &backend.config(100)).connected(plane).await;
+        let server = Tidegauge::builder(binary, &backend::config(&backend.url, 100)).connected(plane).await;
         let name = binary.file_name().unwrap_or_default().display().to_string();
         contestants.push(contestant(name, Target::of(&server, plane)?));
         servers.push(server);

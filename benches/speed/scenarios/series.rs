@@ -18,8 +18,8 @@ const PAUSE: Duration = Duration::from_millis(1050);
 pub async fn run(args: &Args, plane: &ControlPlane) -> anyhow::Result<()> {
     let mut servers = Vec::new();
     for series in [1, 5000, 50_000] {
-        let backend = Backend::start(series).await;
-        servers.push((series, args.tidegauge(&backend.config(1)).connected(plane).await, backend));
+        let backend = Backend::start(series).await?;
+        servers.push((series, args.tidegauge(&backend::config(&backend.url, 1)).connected(plane).await, backend));
     }
     let mut contestants = Vec::new();
     for (series, server, backend) in &servers {

@@ -34,8 +34,8 @@ fn config(url: &str, generation: u32) -> String {
 }
 
 pub async fn run(args: &Args, plane: &ControlPlane) -> anyhow::Result<()> {
-    let backend = Backend::start(1).await;
-    let server = args.tidegauge(&config(&backend.stub.url(), 0)).connected(plane).await;
+    let backend = Backend::start(1).await?;
+    let server = args.tidegauge(&config(&backend.url, 0)).connected(plane).await;
     let target = Target::of(&server, plane)?;
     let connection = target.connect().await?;
     let is_refused = async |metric: String, selector: String| {
@@ -53,7 +53,7 @@ pub async fn run(args: &Args, plane: &ControlPlane) -> anyhow::Result<()> {
     for tick in 1..=args.minutes * TICKS_PER_MINUTE {
         ticks.tick().await;
         if tick % TICKS_PER_RELOAD == 0 {
-            server.set_config(&config(&backend.stub.url(), tick));
+            server.set_config(&config(&backend.url, tick));
         }
         let steady = (0..STEADY_READS_PER_TICK)
             .map(|read| (backend::name((tick * STEADY_READS_PER_TICK + read) % STEADY_METRICS), String::new()));

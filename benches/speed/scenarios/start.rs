@@ -3,18 +3,17 @@
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
-use tidegauge_lab::{ControlPlane, PATIENCE};
+use tidegauge_lab::{ControlPlane, PATIENCE, free_port};
 
 use crate::Args;
-use crate::backend::Backend;
+use crate::backend;
 use crate::report::{self, median, percentile};
 
 const STARTS: usize = 21;
 
 pub async fn run(args: &Args, plane: &ControlPlane) -> anyhow::Result<()> {
-    let backend = Backend::start(1).await;
-    backend.stub.stop().await;
-    let server = args.tidegauge(&backend.config(100)).connected(plane).await;
+    let closed = format!("http://127.0.0.1:{}", free_port());
+    let server = args.tidegauge(&backend::config(&closed, 100)).connected(plane).await;
     let mut milliseconds = Vec::new();
     for _ in 0..STARTS {
         server.process.kill();
