@@ -13,6 +13,7 @@ use hyper::body::Incoming;
 use rustix::io::Errno;
 use socket2::{Domain, Socket, Type};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -62,11 +63,12 @@ impl Listener {
         Ok(Self { address: socket.local_addr()?, socket })
     }
 
-    /// Accepts in the background until the drain begins.
-    pub fn serve(self, site: Site, shutdown: &Shutdown) {
+    /// Accepts on `runtime` until the drain begins.
+    pub fn serve(self, site: Site, runtime: &Handle, shutdown: &Shutdown) {
         let Shutdown { draining, connections: tasks, .. } = shutdown;
         let shared = Shared { site, draining: draining.clone(), handshake_warnings: Throttle::default() };
-        tasks.spawn(draining.clone().run_until_cancelled_owned(self.accept(Arc::new(shared), tasks.clone())));
+        let accept = self.accept(Arc::new(shared), tasks.clone());
+        tasks.spawn_on(draining.clone().run_until_cancelled_owned(accept), runtime);
     }
 
     async fn accept(self, shared: Arc<Shared>, tasks: TaskTracker) {

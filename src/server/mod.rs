@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use tidegauge_source::{Period, PodDirectory, Secret};
+use tokio::runtime::Handle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -111,7 +112,7 @@ async fn start(options: Options, shutdown: &Shutdown) -> anyhow::Result<Bound> {
     let reloads = Arc::clone(&admin.reloads);
     if let Some(listener) = admin_listener {
         let router = admin.clone().into_router(listener.address);
-        listener.serve(Site::Admin(router), shutdown);
+        listener.serve(Site::Admin(router), &Handle::current(), shutdown);
     }
     let api = Api {
         engine: Arc::clone(&config.engine),
@@ -122,7 +123,7 @@ async fn start(options: Options, shutdown: &Shutdown) -> anyhow::Result<Bound> {
         own_token: cluster.and_then(|cluster| cluster.token),
         admin,
     };
-    listener.serve(Site::Api(Server::start(api), tls), shutdown);
+    listener.serve(Site::Api(Server::start(api), tls), &process::api_thread()?, shutdown);
     tokio::spawn(reload::run(config, pair, reloads, hangups));
     Ok(bound)
 }

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::runtime::{Builder, Handle};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// A pod with no CPU limit sees every core of its node, and each thread costs memory.
@@ -15,7 +16,7 @@ const WANTED_OPEN_FILES: u64 = 65_536;
 pub fn block_on(main: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<ExitCode> {
     raise_open_files();
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-    let runtime = tokio::runtime::Builder::new_multi_thread()
+    let runtime = Builder::new_multi_thread()
         .worker_threads(cores.min(MAX_WORKER_THREADS))
         .enable_all()
         .build()
@@ -24,6 +25,16 @@ pub fn block_on(main: impl Future<Output = anyhow::Result<()>>) -> anyhow::Resul
     // A hung name lookup or file read must not hold up the exit.
     runtime.shutdown_background();
     outcome.map(|()| ExitCode::SUCCESS)
+}
+
+/// One thread for the API's connections, for the rest of the process. The streams of an HTTP/2 connection share a
+/// lock, so a second thread only adds wake-ups; and no backend's reply is parsed here.
+pub fn api_thread() -> anyhow::Result<Handle> {
+    let runtime = Builder::new_current_thread().enable_all().build().context("cannot start the API's runtime")?;
+    let handle = runtime.handle().clone();
+    let run = move || runtime.block_on(std::future::pending::<()>());
+    std::thread::Builder::new().name("api".into()).spawn(run).context("cannot start the API's thread")?;
+    Ok(handle)
 }
 
 /// The usual soft limit of 1,024 is less than our own connections and one to each pod need.

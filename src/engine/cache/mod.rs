@@ -12,6 +12,7 @@ use std::time::Duration;
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 use tidegauge_source::Arguments;
+use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
 pub use self::call::{Backend, BackendReport, Call, Fetcher, SharedQuery};
@@ -38,6 +39,8 @@ const ENTRY_WEIGHT: u32 = 8;
 pub struct Slots {
     slots: Cache<(Fingerprint, Arguments), Arc<Slot>>,
     variants: Arc<Semaphore>,
+    /// Calls run where the engine was made, which need not be where it is asked.
+    runtime: Handle,
 }
 
 impl Slots {
@@ -45,6 +48,7 @@ impl Slots {
         Self {
             slots: Cache::builder().time_to_idle(IDLE_LIMIT).build(),
             variants: Arc::new(Semaphore::new(MAX_VARIANTS)),
+            runtime: Handle::current(),
         }
     }
 
@@ -63,7 +67,9 @@ impl Slots {
                 permits.push(room.clone().try_acquire_owned().map_err(full)?);
             }
         }
-        Ok(self.slots.get_with_by_ref(&key, || Arc::new(Slot::new(call.clone(), key.1.clone(), permits))))
+        Ok(self
+            .slots
+            .get_with_by_ref(&key, || Arc::new(Slot::new(call.clone(), key.1.clone(), permits, self.runtime.clone()))))
     }
 
     /// Ends the slots of calls that the catalog no longer has.

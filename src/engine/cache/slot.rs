@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tidegauge_source::{Arguments, Reading, SourceError};
+use tokio::runtime::Handle;
 use tokio::sync::{Notify, OwnedSemaphorePermit};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
@@ -24,6 +25,7 @@ pub struct Slot {
     arguments: Arguments,
     state: Mutex<SlotState>,
     call_ended: Notify,
+    runtime: Handle,
     _room: Vec<OwnedSemaphorePermit>,
 }
 
@@ -66,7 +68,7 @@ impl Results {
 }
 
 impl Slot {
-    pub(super) fn new(call: Arc<Call>, arguments: Arguments, room: Vec<OwnedSemaphorePermit>) -> Self {
+    pub(super) fn new(call: Arc<Call>, arguments: Arguments, room: Vec<OwnedSemaphorePermit>, runtime: Handle) -> Self {
         let state = SlotState {
             call,
             interval: Duration::ZERO,
@@ -76,7 +78,7 @@ impl Slot {
             hangs: false,
             queries: HashMap::new(),
         };
-        Self { arguments, state: Mutex::new(state), call_ended: Notify::new(), _room: room }
+        Self { arguments, state: Mutex::new(state), call_ended: Notify::new(), runtime, _room: room }
     }
 
     pub(super) fn retire(&self) {
@@ -104,7 +106,7 @@ impl Slot {
                 if !state.is_in_flight {
                     state.is_in_flight = true;
                     // In a task of its own, so that a reader who hangs up does not cancel it.
-                    tokio::spawn(self.clone().refresh(clock));
+                    self.runtime.spawn(self.clone().refresh(clock));
                 } else if state.hangs {
                     return look;
                 }

@@ -34,6 +34,10 @@ async fn an_external_metric_is_answered_as_the_hpa_asks_for_it() {
 
     assert_eq!(server.external("shop", "QueueDepth", "queue=sms").await.json()["items"][0]["value"], "2k");
     assert_eq!(server.external("shop", "QueueDepth", "").await.total(), Some(2000.3));
+
+    // An HTTP/2 client takes a body after HEAD for a broken stream.
+    let head = Reply::of(server.api.request(Method::HEAD, &path)).await.success();
+    assert_eq!((head.header("content-type"), head.text.as_str()), (Some("application/json"), ""));
 }
 
 #[tokio::test]
