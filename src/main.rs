@@ -15,6 +15,7 @@ mod hpa;
 mod import;
 mod server;
 mod simulate;
+mod sync;
 mod tls;
 
 fn main() -> std::process::ExitCode {

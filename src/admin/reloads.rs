@@ -1,6 +1,8 @@
 //! How reloads went.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
+
+use crate::sync::lock;
 
 #[derive(Clone, Copy)]
 pub enum Reloaded {
@@ -39,6 +41,6 @@ impl Reloads {
             Reloaded::Config => &self.config,
             Reloaded::Certificate => &self.certificate,
         };
-        tally.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(tally)
     }
 }

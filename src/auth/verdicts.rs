@@ -1,7 +1,7 @@
 //! Remembers kube-apiserver's verdicts, and bridges the times when it gives none.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -13,6 +13,7 @@ use tokio::sync::{Semaphore, oneshot};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Review;
+use crate::sync::lock;
 
 /// A verdict younger than this is used without asking again.
 pub(super) const FRESH: Duration = Duration::from_secs(10);
@@ -152,8 +153,4 @@ impl Line {
         }
         outcome
     }
-}
-
-fn lock<V>(slot: &Mutex<Slot<V>>) -> MutexGuard<'_, Slot<V>> {
-    slot.lock().unwrap_or_else(PoisonError::into_inner)
 }

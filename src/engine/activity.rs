@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::value::{Basis, Failure, Nature, Value};
-use super::{BackendReport, Clock, Metric, Origin, State, lock};
+use super::{BackendReport, Clock, Metric, Origin, State};
+use crate::sync::lock;
 
 const MAX_POINTS: usize = 60;
 /// Newer points within this time of each other are merged, so that a busy metric's chart still spans minutes.

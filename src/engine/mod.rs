@@ -19,7 +19,7 @@ mod stand_in;
 mod tests;
 mod value;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use arc_swap::ArcSwap;
 use tidegauge_source::is_namespace;
@@ -131,9 +131,4 @@ fn find<'a>(catalog: &'a Catalog, request: &Request<'_>) -> Result<&'a Metric, R
     }
     let kind = if named.filter(is_served).is_some() { RefusalKind::NotFound } else { RefusalKind::UnknownMetric };
     Err(Refusal { kind, message })
-}
-
-/// No critical section here leaves its data half changed, so a poisoned lock is still good.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

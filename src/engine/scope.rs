@@ -7,7 +7,8 @@ use tidegauge_source::{Arguments, Requirement, Selector};
 use tokio::time::Instant;
 
 use super::value::{Failure, Nature};
-use super::{Catalog, Describes, Engine, Fingerprint, Metric, Objects, RefusalKind, Request, lock};
+use super::{Catalog, Describes, Engine, Fingerprint, Metric, Objects, RefusalKind, Request};
+use crate::sync::lock;
 
 /// How long one request waits for refreshes in all. The rest of the promised 250 ms is for sending the answer.
 const PATIENCE: Duration = Duration::from_millis(225);

@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -25,6 +25,7 @@ use super::connection::{self, FRONT_PROXY, Protocol, STRANGER};
 use super::seats::{Seat, Seats};
 use crate::api::Server;
 use crate::auth::Peer;
+use crate::sync::lock;
 use crate::tls;
 
 const MAX_CONNECTIONS: usize = 1024;
@@ -170,7 +171,7 @@ struct Throttle(Mutex<Option<Instant>>);
 
 impl Throttle {
     fn allows(&self) -> bool {
-        let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = lock(&self.0);
         let is_time = last.is_none_or(|last| last.elapsed() >= Duration::from_secs(60));
         if is_time {
             *last = Some(Instant::now());

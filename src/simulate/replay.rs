@@ -1,6 +1,6 @@
 //! Stands in for every source: with the trace, or in a closed loop with the model service.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::anyhow;
@@ -13,6 +13,7 @@ use super::service::Service;
 use super::trace::{Cell, Trace};
 use super::{Plan, Settings};
 use crate::engine::{Catalog, Fetcher, Metric};
+use crate::sync::lock;
 
 /// The column of a closed loop's jobs a second.
 pub const ARRIVALS: &str = "arrivals";
@@ -78,7 +79,7 @@ impl Replay {
     }
 
     pub fn service_at(&self, time: Duration) -> MutexGuard<'_, Service> {
-        let mut service = self.service.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut service = lock(&self.service);
         loop {
             let row = self.trace.row_at(service.now);
             let until = self.trace.times.get(row + 1).map_or(time, |next| time.min(*next));

@@ -7,6 +7,7 @@ mod one_or_many;
 mod pods;
 mod prometheus;
 mod redis;
+mod sync;
 mod tls;
 
 use tidegauge_source::Registry;

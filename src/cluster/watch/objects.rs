@@ -3,7 +3,7 @@
 //! One watch serves every selector on a resource in a namespace, and carries metadata only.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use kube::core::{ApiResource, DynamicObject, GroupVersion, PartialObjectMeta};
@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::mirror::{FIRST_LIST_WAIT, Mirror};
 use crate::cluster::describe;
+use crate::sync::lock;
 
 pub(super) const MAX_WATCHES: usize = 1024;
 pub(super) const IDLE_TIME: Duration = Duration::from_secs(300);
@@ -127,10 +128,6 @@ impl ObjectLister {
         watch.last_used = Instant::now();
         watch.labels_by_name.clone()
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 async fn end_idle_watches(watches: Weak<Watches>) {

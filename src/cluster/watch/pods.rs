@@ -1,7 +1,7 @@
 //! The pods that the `pods` source reads.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use async_trait::async_trait;
 use k8s_openapi::api::core::v1::{self as core, PodSpec, PodStatus};
@@ -9,6 +9,7 @@ use kube::{Api, Client};
 use tidegauge_source::{Pod, PodDirectory, PodWatch, Selector, SourceError};
 
 use super::mirror::Mirror;
+use crate::sync::lock;
 
 /// A kubelet stamps a pod's start and its first conditions together, each cut to whole seconds.
 const STAMP_SLACK_SECONDS: i64 = 2;
@@ -27,7 +28,7 @@ impl ClusterPods {
 
 impl PodDirectory for ClusterPods {
     fn watch(&self, namespace: &str, selector: &Selector) -> Arc<dyn PodWatch> {
-        let mut watches = self.watches.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut watches = lock(&self.watches);
         watches.retain(|_, watch| watch.strong_count() > 0);
         let shared = watches.entry((namespace.into(), selector.clone())).or_default();
         shared.upgrade().unwrap_or_else(|| {

@@ -12,7 +12,8 @@ use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use super::MAX_VARIANTS_PER_CALL;
-use crate::engine::{Fingerprint, lock};
+use crate::engine::Fingerprint;
+use crate::sync::lock;
 
 const MAX_CALLS_IN_FLIGHT: usize = 128;
 /// A source keeps its own timeout and has the better message, so ours comes a little later.

@@ -12,7 +12,8 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::{Call, Snapshot};
 use crate::engine::clock::Moment;
-use crate::engine::{Clock, Feed, Fingerprint, lock};
+use crate::engine::{Clock, Feed, Fingerprint};
+use crate::sync::lock;
 
 /// A call that takes longer may miss a reader's deadline, so the slot repeats it ahead of the readers.
 const QUICK: Duration = Duration::from_millis(150);

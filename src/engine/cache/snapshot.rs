@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use tidegauge_source::{Reading, Sample};
 
 use crate::engine::clock::Moment;
-use crate::engine::{fingerprint, lock};
+use crate::engine::fingerprint;
+use crate::sync::lock;
 
 /// Below this, looking at every sample is as quick as an index.
 const INDEX_FROM: usize = 64;

@@ -18,7 +18,8 @@ use super::resolve::resolve_other;
 use super::scope::Scope;
 use super::select::check;
 use super::value::{Basis, Failure, Nature, Value, unlabelled};
-use super::{Metric, MetricId, RefusalKind, State, lock};
+use super::{Metric, MetricId, RefusalKind, State};
+use crate::sync::lock;
 
 /// In each refusal and warning about too little history.
 pub const STILL_FILLING: &str = "is still filling its time window";

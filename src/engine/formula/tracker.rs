@@ -12,7 +12,8 @@ use crate::engine::cache::IDLE_LIMIT;
 use crate::engine::resolve::resolve;
 use crate::engine::scope::{NAMESPACE_PLACEHOLDER, Scope};
 use crate::engine::value::{Failure, Nature};
-use crate::engine::{Engine, Fingerprint, Metric, Origin, RefusalKind, Request, lock};
+use crate::engine::{Engine, Fingerprint, Metric, Origin, RefusalKind, Request};
+use crate::sync::lock;
 
 const MAX_HISTORIES_PER_METRIC: usize = 1_000;
 const SHORTEST_STEP: Duration = Duration::from_millis(100);

@@ -9,6 +9,7 @@ mod objects;
 mod windows;
 
 use std::collections::HashMap;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -17,6 +18,7 @@ use tokio::time::Instant;
 
 use super::*;
 use crate::config::{Files, Loader};
+use crate::sync::lock;
 
 type Reply = Arc<dyn Fn(f64) -> Result<Reading, SourceError> + Send + Sync>;
 

@@ -9,7 +9,7 @@ mod session;
 mod settings;
 
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
@@ -27,6 +27,7 @@ pub(crate) use response::Response;
 pub(crate) use session::{Request, Session};
 pub(crate) use settings::{BasicAuth, ClientSettings, checked_timeout, http_settings, refuse_lookalikes};
 
+use crate::sync::lock;
 use crate::tls::{self, Tls};
 
 /// Longer than the HPA's sync period, so that each sync finds its connection open.
@@ -114,7 +115,7 @@ impl Client {
 
     fn connections(&self) -> Result<reqwest::Client, SourceError> {
         let tls = self.tls.as_ref().map(Tls::config).transpose()?;
-        let mut pool = self.pool.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pool = lock(&self.pool);
         let is_current = |pool: &&Pool| pool.tls.as_ref().map(Arc::as_ptr) == tls.as_ref().map(Arc::as_ptr);
         if let Some(pool) = pool.as_ref().filter(is_current) {
             return Ok(pool.connections.clone());
@@ -142,6 +143,6 @@ impl Client {
     }
 
     fn forget_connections(&self) {
-        *self.pool.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        *lock(&self.pool) = None;
     }
 }

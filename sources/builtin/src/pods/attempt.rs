@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use crate::sync::lock;
 use futures::future::BoxFuture;
 use tidegauge_source::{ErrorKind, Pod, Reading, SourceError};
 use tokio::sync::{Semaphore, watch};
@@ -71,10 +72,6 @@ impl History {
     pub fn is_hung(&self) -> bool {
         self.failure.as_ref().is_some_and(|error| error.kind() == ErrorKind::Timeout)
     }
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Bounds the fan-out. Pods queue with their like, so hung ones cannot take the places of those that answer.

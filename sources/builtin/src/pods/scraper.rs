@@ -11,8 +11,9 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::attempt::{Attempt, Call, History, Lanes, PROMPT_TIME, Question, Stage, lock};
+use super::attempt::{Attempt, Call, History, Lanes, PROMPT_TIME, Question, Stage};
 use super::tally::{Coverage, Report, tally};
+use crate::sync::lock;
 
 /// Enough to see that a pod has recovered. If it takes longer, the next fetch sees it.
 pub(super) const PATIENCE_WITH_HUNG: Duration = Duration::from_millis(25);

@@ -8,7 +8,8 @@ use futures::future::join_all;
 use tidegauge_source::text::{closest, list_some};
 use tokio::time::{Instant, timeout};
 
-use super::client::{Address, Call, Session, lock};
+use super::client::{Address, Call, Session};
+use crate::sync::lock;
 
 const MAX_REMEMBERED: usize = 50_000;
 const SCAN_STEPS: usize = 10;

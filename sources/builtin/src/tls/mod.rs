@@ -2,7 +2,7 @@
 
 mod verify;
 
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, ServerName};
@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tidegauge_source::{ErrorKind, Secret, SettingErrors, SourceError};
 
+use crate::sync::lock;
 use verify::Verifier;
 pub(crate) use verify::explain;
 
@@ -85,7 +86,7 @@ impl Tls {
         let reveal = |secret: &Option<Secret>| secret.as_ref().map(Secret::reveal).transpose();
         let TlsSettings { ca, cert, key, .. } = &self.settings;
         let material = Material { ca: reveal(ca)?, cert: reveal(cert)?, key: reveal(key)? };
-        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut latest = lock(&self.latest);
         if let Some((_, config)) = latest.as_ref().filter(|(known, _)| *known == material) {
             return Ok(config.clone());
         }

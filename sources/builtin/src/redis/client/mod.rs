@@ -8,7 +8,7 @@ mod sentinel;
 mod session;
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use redis::cluster_routing::Slot;
@@ -19,6 +19,7 @@ pub use self::connection::Access;
 use self::pool::Pool;
 pub use self::sentinel::Sentinels;
 pub use self::session::Session;
+use crate::sync::lock;
 
 pub struct Client {
     entrance: Entrance,
@@ -46,11 +47,6 @@ impl Client {
             lock(servers).sort_by_key(|server| server == address);
         }
     }
-}
-
-/// Nothing here is left half-changed by a panic.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Runs on an early return, and when a timeout drops the future.

@@ -7,7 +7,8 @@ use redis::Cmd;
 use tidegauge_source::{ErrorKind, SourceError};
 
 use super::connection::{Access, Connection, Login, Received};
-use super::{Address, OnFailure, lock};
+use super::{Address, OnFailure};
+use crate::sync::lock;
 
 const MAX_IDLE_PER_SERVER: usize = 16;
 

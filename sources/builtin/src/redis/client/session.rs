@@ -10,7 +10,8 @@ use tidegauge_source::{ErrorKind, SourceError};
 use tokio::time::Instant;
 
 use super::connection::{Login, Received};
-use super::{Address, Call, Client, Entrance, OnFailure, Reply, lock};
+use super::{Address, Call, Client, Entrance, OnFailure, Reply};
+use crate::sync::lock;
 
 const MAX_REDIRECTS: usize = 5;
 
