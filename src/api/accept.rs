@@ -35,6 +35,9 @@ fn read(clause: &str) -> Option<(Format, f32)> {
     if !["application/json", "*/*", "application/*"].iter().any(|json| media_type.trim().eq_ignore_ascii_case(json)) {
         return None;
     }
+    if parameters.is_empty() {
+        return Some((Format::Json, 1.0));
+    }
     let parameter = |name: &str| {
         let mut pairs = parameters.split(';').filter_map(|pair| pair.split_once('='));
         pairs.find(|(key, _)| key.trim() == name).map(|(_, value)| value.trim())

@@ -49,9 +49,13 @@ pub fn decode(path: &str) -> Result<Vec<Cow<'_, str>>, Status> {
     if path.len() > MAX_PATH_BYTES {
         return Err(Status::new(StatusCode::BAD_REQUEST, format!("the path is longer than {MAX_PATH_BYTES} bytes")));
     }
-    let is_plain = |segment: &Cow<'_, str>| !matches!(&**segment, "" | "." | "..") && !segment.contains('/');
+    let has_escapes = path.contains('%');
+    let unescape = |segment| match has_escapes {
+        true => percent_decode_str(segment).decode_utf8().ok().filter(|decoded| !decoded.contains('/')),
+        false => Some(Cow::Borrowed(segment)),
+    };
     let segments = path.strip_prefix('/').unwrap_or(path).split_terminator('/');
-    let decoded = segments.map(|segment| percent_decode_str(segment).decode_utf8().ok().filter(is_plain));
+    let decoded = segments.map(|segment| unescape(segment).filter(|decoded| !matches!(&**decoded, "" | "." | "..")));
     let problem = "a segment of the path is empty, '.' or '..', holds a '/', or is not UTF-8";
     decoded.collect::<Option<_>>().ok_or_else(|| Status::new(StatusCode::BAD_REQUEST, problem))
 }

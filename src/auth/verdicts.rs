@@ -25,29 +25,30 @@ pub(super) const REVIEW_TIMEOUT: Duration = Duration::from_secs(5);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 const MAX_REVIEWS_AT_ONCE: usize = 64;
 
-/// A digest of a question. It keeps tokens out of the cache, and entries small however many groups a user has.
-pub(super) struct Fingerprint(digest::Context);
+/// A question on its way to a digest, which keeps tokens out of the cache, and entries small however many groups a
+/// user has.
+pub(super) struct Fingerprint(Vec<u8>);
 
 impl Default for Fingerprint {
     fn default() -> Self {
-        Self(digest::Context::new(&digest::SHA256))
+        Self(Vec::with_capacity(512))
     }
 }
 
 // Neither end mark occurs in UTF-8, so no two questions give the same bytes.
 impl Fingerprint {
     pub fn add(&mut self, field: &str) {
-        self.0.update(field.as_bytes());
-        self.0.update(&[0xff]);
+        self.0.extend_from_slice(field.as_bytes());
+        self.0.push(0xff);
     }
 
     pub fn end_list(&mut self) {
-        self.0.update(&[0xfe]);
+        self.0.push(0xfe);
     }
 
     fn finish(self) -> [u8; digest::SHA256_OUTPUT_LEN] {
         let mut key = [0; digest::SHA256_OUTPUT_LEN];
-        key.copy_from_slice(self.0.finish().as_ref());
+        key.copy_from_slice(digest::digest(&digest::SHA256, &self.0).as_ref());
         key
     }
 }

@@ -5,8 +5,6 @@ use std::str::FromStr;
 use super::{Condition, Requirement, Selector};
 use crate::text::{Lookalike, one_line};
 
-const SYMBOLS: [&str; 9] = ["==", "!=", "=", "!", "(", ")", ",", "<", ">"];
-const BLANKS: [char; 4] = [' ', '\t', '\r', '\n'];
 const NAME_RULE: &str = "at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end";
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -24,7 +22,7 @@ impl FromStr for Selector {
             let message = format!("the selector is longer than {} bytes", Self::MAX_LENGTH);
             return Err(SelectorError { message, position: Self::MAX_LENGTH + 1 });
         }
-        let mut parser = Parser { text, rest: text };
+        let mut parser = Parser::new(text);
         let mut requirements = Vec::new();
         while !parser.at_end() {
             if !requirements.is_empty() && !parser.take(",") {
@@ -36,47 +34,67 @@ impl FromStr for Selector {
     }
 }
 
+fn is_blank(byte: &u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\r' | b'\n')
+}
+
+fn is_symbol(byte: &u8) -> bool {
+    matches!(byte, b'=' | b'!' | b'(' | b')' | b',' | b'<' | b'>')
+}
+
 struct Parser<'a> {
     text: &'a str,
-    rest: &'a str,
+    /// The next symbol or word; empty at the end.
+    token: &'a str,
+    /// Where it starts in the text.
+    offset: usize,
 }
 
 impl<'a> Parser<'a> {
-    /// The next symbol or word; empty at the end.
-    fn peek(&mut self) -> &'a str {
-        self.rest = self.rest.trim_start_matches(BLANKS);
-        let ends_word = |character: char| BLANKS.contains(&character) || "=!(),<>".contains(character);
-        match SYMBOLS.iter().find(|symbol| self.rest.starts_with(**symbol)) {
-            Some(symbol) => symbol,
-            None => self.rest.split(ends_word).next().unwrap_or_default(),
-        }
+    fn new(text: &'a str) -> Self {
+        let mut parser = Self { text, token: "", offset: 0 };
+        parser.advance();
+        parser
+    }
+
+    /// Blanks and symbols are ASCII, so no cut falls inside a character.
+    fn advance(&mut self) {
+        self.offset += self.token.len();
+        self.offset += self.text.as_bytes()[self.offset..].iter().take_while(|byte| is_blank(byte)).count();
+        let rest = &self.text[self.offset..];
+        let length = match rest.as_bytes() {
+            [b'=' | b'!', b'=', ..] => 2,
+            [first, ..] if is_symbol(first) => 1,
+            bytes => bytes.iter().take_while(|byte| !is_blank(byte) && !is_symbol(byte)).count(),
+        };
+        self.token = &rest[..length];
     }
 
     /// The next word; empty before a symbol.
-    fn peek_word(&mut self) -> &'a str {
-        Some(self.peek()).filter(|token| !SYMBOLS.contains(token)).unwrap_or_default()
+    fn peek_word(&self) -> &'a str {
+        if self.token.as_bytes().first().is_some_and(is_symbol) { "" } else { self.token }
     }
 
-    fn at_end(&mut self) -> bool {
-        self.peek().is_empty()
+    fn at_end(&self) -> bool {
+        self.token.is_empty()
     }
 
     fn take(&mut self, token: &str) -> bool {
-        let is_next = self.peek() == token;
+        let is_next = self.token == token;
         if is_next {
-            self.rest = &self.rest[token.len()..];
+            self.advance();
         }
         is_next
     }
 
-    fn expected(&mut self, wanted: &str) -> SelectorError {
-        let token = self.peek();
+    fn expected(&self, wanted: &str) -> SelectorError {
+        let token = self.token;
         let found = match token.chars().find_map(Lookalike::of) {
             Some(lookalike) => lookalike.name(),
             None if token.is_empty() => "the end".into(),
             None => format!("{:?}", one_line(token, 70)),
         };
-        let position = self.text[..self.text.len() - self.rest.len()].chars().count() + 1;
+        let position = self.text[..self.offset].chars().count() + 1;
         SelectorError { message: format!("expected {wanted}, found {found}"), position }
     }
 
@@ -92,7 +110,7 @@ impl<'a> Parser<'a> {
     }
 
     fn condition(&mut self) -> Result<Condition, SelectorError> {
-        Ok(if matches!(self.peek(), "" | ",") {
+        Ok(if matches!(self.token, "" | ",") {
             Condition::Present
         } else if self.take("=") || self.take("==") {
             Condition::In(vec![self.value()?])
