@@ -2,6 +2,7 @@
 
 pub mod certificates;
 pub mod inspect;
+pub mod pod;
 pub mod reviews;
 pub mod trust;
 pub mod watch;

@@ -3,14 +3,13 @@
 //! With `--enable-cert-rotation`, KEDA's operator watches the external metrics APIService by name. After every change
 //! it writes its own CA into `caBundle`, whichever Service the object points at.
 
-use k8s_openapi::List;
-use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
 
 use super::adapter::{Adapter, Backend, EXTERNAL};
 use super::finding::{Code, Finding};
 use super::rights::access;
 use crate::cluster::inspect::{Inspector, ServiceAccount};
+use crate::cluster::pod::{Deployment, List};
 use crate::tls::pem;
 
 const KEDA_OPERATORS: &str = "/apis/apps/v1/deployments?labelSelector=app%3Dkeda-operator";

@@ -2,15 +2,14 @@
 
 use std::collections::HashSet;
 
-use k8s_openapi::List;
 use k8s_openapi::api::autoscaling::v1::Scale;
 use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
-use k8s_openapi::api::core::v1::Pod;
 use tidegauge_source::text::list_some;
 
 use super::finding::{Code, Finding};
 use super::status::ControllerView;
 use crate::cluster::inspect::{Inspector, Unread, escape};
+use crate::cluster::pod::{List, Pod};
 use crate::hpa::{Autoscaler, Metric, MetricKind, Reference, Target, Workload};
 
 pub struct Scaled {

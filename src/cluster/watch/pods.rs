@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use async_trait::async_trait;
-use k8s_openapi::api::core::v1::{self as core, PodSpec, PodStatus};
+use k8s_openapi::api::core::v1::PodCondition;
 use kube::{Api, Client};
 use tidegauge_source::{Pod, PodDirectory, PodWatch, Selector, SourceError};
 
 use super::mirror::Mirror;
+use crate::cluster::pod::{self, PodSpec, PodStatus};
 use crate::sync::lock;
 
 /// A kubelet stamps a pod's start and its first conditions together, each cut to whole seconds.
@@ -44,7 +45,7 @@ impl PodDirectory for ClusterPods {
 }
 
 struct SelectedPods {
-    api: Api<core::Pod>,
+    api: Api<pod::Pod>,
     selector: String,
     mirror: OnceLock<Mirror<Arc<Pod>>>,
 }
@@ -57,7 +58,7 @@ impl PodWatch for SelectedPods {
     }
 }
 
-fn reduce(pod: core::Pod, previous: Option<&Arc<Pod>>) -> Option<Arc<Pod>> {
+fn reduce(pod: pod::Pod, previous: Option<&Arc<Pod>>) -> Option<Arc<Pod>> {
     let (metadata, status) = (pod.metadata, pod.status.unwrap_or_default());
     if metadata.deletion_timestamp.is_some() || matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")) {
         return None;
@@ -78,7 +79,7 @@ fn reduce(pod: core::Pod, previous: Option<&Arc<Pod>>) -> Option<Arc<Pod>> {
     }))
 }
 
-fn ready_condition(status: &PodStatus) -> Option<&core::PodCondition> {
+fn ready_condition(status: &PodStatus) -> Option<&PodCondition> {
     status.conditions.iter().flatten().find(|condition| condition.type_ == "Ready")
 }
 
