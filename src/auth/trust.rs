@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::percent_decode_str;
 use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 
 use super::User;
+use crate::tls::pem;
 
 /// The two sets of CAs stay apart: under one pool, any client certificate could name any user in a header.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -85,7 +85,9 @@ impl Trust {
 
 /// Names need not be ASCII, which `HeaderValue::to_str` demands.
 fn text(value: &HeaderValue) -> Option<Cow<'_, str>> {
-    (!value.is_empty()).then(|| String::from_utf8_lossy(value.as_bytes()))
+    let bytes = value.as_bytes();
+    // The strict check is several times faster than the lossy one.
+    (!bytes.is_empty()).then(|| str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed))
 }
 
 fn read<T>(
@@ -99,8 +101,8 @@ fn read<T>(
     }
 }
 
-fn certificates(pem: &str) -> Result<Vec<CertificateDer<'static>>, String> {
-    let certificates: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
+fn certificates(text: &str) -> Result<Vec<CertificateDer<'static>>, String> {
+    let certificates = pem::certificates(text.as_bytes());
     let is_readable = |certificate: &CertificateDer<'_>| webpki::anchor_from_trusted_cert(certificate).is_ok();
     certificates.ok().filter(|found| found.iter().any(is_readable)).ok_or_else(|| "not a PEM certificate".into())
 }

@@ -5,7 +5,8 @@ mod verify;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -105,7 +106,7 @@ impl Tls {
         let (Some(cert), Some(key)) = (&material.cert, &material.key) else {
             return Ok(builder.with_no_client_auth());
         };
-        let key = rustls_pemfile::private_key(&mut key.as_bytes()).ok().flatten();
+        let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).ok();
         let key = key.ok_or("tls.key holds no unencrypted PEM private key")?;
         builder
             .with_client_auth_cert(certificates("tls.cert", cert)?, key)
@@ -125,6 +126,6 @@ fn builder() -> Result<rustls::ConfigBuilder<ClientConfig, rustls::WantsVerifier
 }
 
 fn certificates(field: &str, pem: &str) -> Result<Vec<CertificateDer<'static>>, String> {
-    let certificates: Option<Vec<_>> = rustls_pemfile::certs(&mut pem.as_bytes()).map(Result::ok).collect();
+    let certificates: Option<Vec<_>> = CertificateDer::pem_slice_iter(pem.as_bytes()).map(Result::ok).collect();
     certificates.filter(|found| !found.is_empty()).ok_or_else(|| format!("{field} holds no valid PEM certificate"))
 }
