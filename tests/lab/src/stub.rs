@@ -87,6 +87,7 @@ type Responder = Arc<dyn Fn(&Seen) -> Canned + Send + Sync>;
 struct Script {
     responders: HashMap<String, Responder>,
     seen: Vec<Seen>,
+    connections: usize,
 }
 
 /// An HTTP/1.1 and HTTP/2 server on the test's own runtime. A path with no reply set gets 404.
@@ -141,6 +142,11 @@ impl Stub {
         lock(&self.script).seen.clone()
     }
 
+    /// How many connections it has accepted so far.
+    pub fn connections(&self) -> usize {
+        lock(&self.script).connections
+    }
+
     /// Closes the port and every connection, as a killed server would.
     pub async fn stop(&self) {
         let server = lock(&self.server).take();
@@ -154,8 +160,7 @@ impl Stub {
     pub async fn restart(&self) {
         self.stop().await;
         let listener = eventually("the stub's port", async || TcpListener::bind(self.address).await).await;
-        let router = Router::new().fallback(answer).with_state(self.script.clone());
-        *lock(&self.server) = Some(tokio::spawn(accept(listener, self.tls.clone(), router)));
+        *lock(&self.server) = Some(tokio::spawn(accept(listener, self.tls.clone(), self.script.clone())));
     }
 }
 
@@ -171,13 +176,15 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router) {
+async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, script: Arc<Mutex<Script>>) {
+    let router = Router::new().fallback(answer).with_state(script.clone());
     let mut connections = JoinSet::new();
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             tokio::time::sleep(Duration::from_millis(10)).await;
             continue;
         };
+        lock(&script).connections += 1;
         stream.set_nodelay(true).ok();
         let (tls, router) = (tls.clone(), router.clone());
         connections.spawn(async move {

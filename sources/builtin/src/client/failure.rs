@@ -14,8 +14,11 @@ const MAX_QUOTED_CHARS: usize = 400;
 /// Where Prometheus, Kubernetes, Spring and RabbitMQ put their reasons. Other fields hold times and request ids.
 const REASON_FIELDS: [&str; 5] = ["errorType", "error", "reason", "message", "detail"];
 
+/// From reqwest or from a fleet's connections.
+type TransportError = dyn Error + Send + Sync;
+
 /// Every cause below `error`, whose own text holds the URL.
-fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn Error + 'static)> {
+fn causes(error: &TransportError) -> impl Iterator<Item = &(dyn Error + 'static)> {
     // `io::Error::source` skips the error that it wraps.
     std::iter::successors(error.source(), |&cause| match cause.downcast_ref::<io::Error>() {
         Some(wrapper) => wrapper.get_ref().map(|inner| inner as &(dyn Error + 'static)),
@@ -23,11 +26,11 @@ fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn Error + 'static)
     })
 }
 
-fn tls_cause(error: &reqwest::Error) -> Option<&rustls::Error> {
+fn tls_cause(error: &TransportError) -> Option<&rustls::Error> {
     causes(error).find_map(|cause| cause.downcast_ref())
 }
 
-pub(super) fn is_hang_up(error: &reqwest::Error) -> bool {
+pub(super) fn is_hang_up(error: &TransportError) -> bool {
     use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
     causes(error).any(|cause| match cause.downcast_ref::<io::Error>() {
         Some(cause) => matches!(cause.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof),
@@ -35,14 +38,23 @@ pub(super) fn is_hang_up(error: &reqwest::Error) -> bool {
     })
 }
 
-pub(super) fn of_transport(error: &reqwest::Error) -> SourceError {
+pub(super) fn has_long_headers(error: &TransportError) -> bool {
+    causes(error).any(|cause| cause.downcast_ref().is_some_and(hyper::Error::is_parse_too_large))
+}
+
+fn is_unconnected(error: &TransportError) -> bool {
+    error.downcast_ref().is_some_and(reqwest::Error::is_connect)
+        || error.downcast_ref().is_some_and(hyper_util::client::legacy::Error::is_connect)
+}
+
+pub(super) fn of_transport(error: &TransportError) -> SourceError {
     let root = causes(error).last().map(ToString::to_string).unwrap_or_default();
     let root = root.split(" (os error").next().unwrap_or_default().to_lowercase();
     let (kind, message) = if let Some(cause) = tls_cause(error) {
         (ErrorKind::Unreachable, crate::tls::explain(cause))
     } else if is_hang_up(error) {
         (ErrorKind::Unreachable, "the connection closed before the reply was complete".into())
-    } else if error.is_connect() {
+    } else if is_unconnected(error) {
         (ErrorKind::Unreachable, format!("cannot connect: {root}"))
     } else {
         (ErrorKind::BadReply, format!("cannot read the reply: {root}"))

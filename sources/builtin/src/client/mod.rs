@@ -4,6 +4,7 @@ mod address;
 mod credentials;
 mod endpoint;
 mod failure;
+mod fleet;
 mod response;
 mod session;
 mod settings;
@@ -22,8 +23,10 @@ use credentials::Credentials;
 pub(crate) use credentials::is_secret_parameter;
 pub use endpoint::{Endpoint, EndpointSettings};
 pub(crate) use failure::{bad_reply, not_json};
+use fleet::Fleet;
 pub use response::Reply;
 pub(crate) use response::Response;
+use session::Connections;
 pub(crate) use session::{Request, Session};
 pub(crate) use settings::{BasicAuth, ClientSettings, checked_timeout, http_settings, refuse_lookalikes};
 
@@ -32,6 +35,7 @@ use crate::tls::{self, Tls};
 
 /// Longer than the HPA's sync period, so that each sync finds its connection open.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
+const PRODUCT: &str = concat!("tidegauge/", env!("CARGO_PKG_VERSION"));
 
 /// Costs next to nothing until its first [`Client::session`].
 pub(crate) struct Client {
@@ -40,12 +44,13 @@ pub(crate) struct Client {
     tls: Option<Tls>,
     credentials: Credentials,
     detour: Option<Detour>,
+    has_many_hosts: bool,
     pool: Mutex<Option<Pool>>,
 }
 
 struct Pool {
     tls: Option<Arc<ClientConfig>>,
-    connections: reqwest::Client,
+    connections: Connections,
 }
 
 /// reqwest greets a server with the URL's host. To greet it with `tls.serverName`, requests bear that name and
@@ -67,8 +72,7 @@ impl Resolve for Detour {
 }
 
 impl Client {
-    /// A client for any number of hosts, all `https` or all `http`.
-    pub(crate) fn new(settings: &ClientSettings, is_https: bool) -> Result<Self, SettingErrors> {
+    fn new(settings: &ClientSettings, is_https: bool) -> Result<Self, SettingErrors> {
         let mut errors = SettingErrors::default();
         if settings.tls.is_some() && !is_https {
             errors.push("tls", "tls has no effect on plain http", "use https, or remove tls");
@@ -81,8 +85,14 @@ impl Client {
             tls,
             credentials,
             detour: None,
+            has_many_hosts: false,
             pool: Mutex::default(),
         }))
+    }
+
+    /// A client for any number of hosts, all `https` or all `http`.
+    pub(crate) fn for_many_hosts(settings: &ClientSettings, is_https: bool) -> Result<Self, SettingErrors> {
+        Ok(Self { has_many_hosts: true, ..Self::new(settings, is_https)? })
     }
 
     fn for_address(settings: &ClientSettings, address: &Address) -> Result<Self, SettingErrors> {
@@ -113,7 +123,7 @@ impl Client {
         Ok(Session { connections: self.connections()?, headers, redactor, server_name })
     }
 
-    fn connections(&self) -> Result<reqwest::Client, SourceError> {
+    fn connections(&self) -> Result<Connections, SourceError> {
         let tls = self.tls.as_ref().map(Tls::config).transpose()?;
         let mut pool = lock(&self.pool);
         let is_current = |pool: &&Pool| pool.tls.as_ref().map(Arc::as_ptr) == tls.as_ref().map(Arc::as_ptr);
@@ -127,10 +137,12 @@ impl Client {
         Ok(connections)
     }
 
-    fn open_pool(&self, tls: Option<&ClientConfig>) -> Result<reqwest::Client, String> {
+    fn open_pool(&self, tls: Option<&ClientConfig>) -> Result<Connections, String> {
+        let tls = tls.cloned().map_or_else(tls::trusting_nobody, Ok)?;
+        let fleet = self.has_many_hosts.then(|| Arc::new(Fleet::new(tls.clone())));
         let mut builder = reqwest::Client::builder()
-            .tls_backend_preconfigured(tls.cloned().map_or_else(tls::trusting_nobody, Ok)?)
-            .user_agent(concat!("tidegauge/", env!("CARGO_PKG_VERSION")))
+            .tls_backend_preconfigured(tls)
+            .user_agent(PRODUCT)
             // An HTTP/1 connection closes when its request is given up; a dead HTTP/2 one would stay in use.
             .http1_only()
             .no_proxy()
@@ -139,7 +151,7 @@ impl Client {
         if let Some(detour) = &self.detour {
             builder = builder.dns_resolver(detour.clone());
         }
-        builder.build().map_err(|error| error.to_string())
+        Ok(Connections { general: builder.build().map_err(|error| error.to_string())?, fleet })
     }
 
     fn forget_connections(&self) {

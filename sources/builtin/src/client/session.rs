@@ -1,12 +1,15 @@
 //! Sending a request and following its redirects.
 
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HOST, HeaderMap, HeaderValue, LOCATION};
+use std::sync::Arc;
+
+use reqwest::header::{ACCEPT, CONNECTION, CONTENT_TYPE, HOST, HeaderMap, HeaderValue, LOCATION};
 use reqwest::{Method, StatusCode};
 use tidegauge_source::{ErrorKind, SourceError};
+use tower::BoxError;
 use url::{Position, Url};
 
 use super::credentials::Redactor;
-use super::{Response, failure};
+use super::{Fleet, Response, failure};
 
 const MAX_REDIRECTS: usize = 5;
 
@@ -31,10 +34,17 @@ impl Request {
     }
 }
 
+#[derive(Clone)]
+pub(super) struct Connections {
+    pub general: reqwest::Client,
+    /// Takes its place where there are many hosts.
+    pub fleet: Option<Arc<Fleet>>,
+}
+
 /// A [`super::Client`] with its secrets read. Its errors name no address: the caller knows which to name.
 #[derive(Clone)]
 pub(crate) struct Session {
-    pub(super) connections: reqwest::Client,
+    pub(super) connections: Connections,
     pub(super) headers: HeaderMap,
     pub(super) redactor: Redactor,
     pub(super) server_name: Option<String>,
@@ -46,7 +56,7 @@ impl Session {
         request.headers.extend(self.headers.clone());
         let redactor = self.redactor.covering(&request.url);
         for _ in 0..=MAX_REDIRECTS {
-            let response = self.exchange(&request).await.map_err(|error| failure::of_transport(&error))?;
+            let response = self.exchange(&request).await.map_err(|error| failure::of_transport(&*error))?;
             let Some(target) = redirect_target(&request.url, &response) else {
                 return Ok(Response::new(response, redactor));
             };
@@ -66,13 +76,22 @@ impl Session {
         Err(SourceError::new(ErrorKind::Rejected, format!("redirected more than {MAX_REDIRECTS} times")))
     }
 
-    async fn exchange(&self, request: &Request) -> reqwest::Result<reqwest::Response> {
-        match self.build(request).send().await {
+    async fn exchange(&self, request: &Request) -> Result<reqwest::Response, BoxError> {
+        match self.try_once(request).await {
             // A server may close an idle connection just as it is taken up again.
-            Err(error) if request.method == Method::GET && failure::is_hang_up(&error) => {
-                self.build(request).send().await
+            Err(error) if request.method == Method::GET && failure::is_hang_up(&*error) => self.try_once(request).await,
+            // Too long for a fleet's buffers. The large one that takes them is not kept.
+            Err(error) if self.connections.fleet.is_some() && failure::has_long_headers(&*error) => {
+                Ok(self.build(request).header(CONNECTION, "close").send().await?)
             }
             outcome => outcome,
+        }
+    }
+
+    async fn try_once(&self, request: &Request) -> Result<reqwest::Response, BoxError> {
+        match &self.connections.fleet {
+            Some(fleet) => fleet.execute(self.build(request).build()?).await,
+            None => Ok(self.build(request).send().await?),
         }
     }
 
@@ -84,7 +103,7 @@ impl Session {
         {
             headers.entry(HOST).or_insert(host);
         }
-        let builder = self.connections.request(request.method.clone(), url).headers(headers);
+        let builder = self.connections.general.request(request.method.clone(), url).headers(headers);
         match &request.body {
             Some(body) => builder.body(body.clone()),
             None => builder,

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::FutureExt;
+use rustix::process::{Resource, getrlimit};
 use tidegauge_source::{
     Arguments, Context, ErrorKind, Pod, PodWatch, Query, Reading, SettingErrors, Source, SourceError, Timing,
 };
@@ -124,7 +125,7 @@ impl Pods {
             large_pages: self.large_pages.clone(),
             extractions: queries.iter().map(|query| query.extraction.clone()).collect(),
             arguments: arguments.clone(),
-            pod_count,
+            stays_connected: page::may_stay_connected(pod_count, getrlimit(Resource::Nofile).current),
         });
         let read = move |pod| reader.clone().read(pod).boxed();
         Ok(Call { questions: queries.iter().map(question).collect(), read: Box::new(read) })

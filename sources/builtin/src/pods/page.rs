@@ -17,8 +17,8 @@ use crate::http::extract::{self, Extraction};
 /// Only a few pages at a time may grow past this, or a wrong path on many pods would exhaust the memory.
 const SMALL_PAGE_BYTES: usize = 512 << 10;
 pub(super) const LARGE_PAGES_AT_ONCE: usize = 4;
-/// An idle connection holds a file descriptor, and a buffer as large as the page.
-const MOST_PODS_KEPT_CONNECTED: usize = 100;
+/// An idle connection holds a file descriptor and some tens of kilobytes.
+const MOST_PODS_KEPT_CONNECTED: u64 = 2000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Port {
@@ -76,6 +76,11 @@ impl fmt::Display for Location {
     }
 }
 
+/// One source takes at most a tenth of the process's file descriptors.
+pub(super) fn may_stay_connected(pod_count: usize, open_files: Option<u64>) -> bool {
+    pod_count as u64 <= MOST_PODS_KEPT_CONNECTED.min(open_files.unwrap_or(u64::MAX) / 10)
+}
+
 /// What one fetch needs to read any of its pods.
 pub(super) struct PageReader {
     pub session: Session,
@@ -83,7 +88,7 @@ pub(super) struct PageReader {
     pub large_pages: Arc<Semaphore>,
     pub extractions: Vec<Arc<Extraction>>,
     pub arguments: Arguments,
-    pub pod_count: usize,
+    pub stays_connected: bool,
 }
 
 impl PageReader {
@@ -101,7 +106,7 @@ impl PageReader {
     /// A large page comes with its place among the few that may be held at once.
     async fn download(&self, url: Url) -> Result<(Reply, Option<SemaphorePermit<'_>>), SourceError> {
         let mut request = Request::get(url, self.extractions.first().map_or("*/*", |first| first.accept()));
-        if self.pod_count > MOST_PODS_KEPT_CONNECTED {
+        if !self.stays_connected {
             request.headers.insert(CONNECTION, HeaderValue::from_static("close"));
         }
         let mut response = self.session.send(request).await?.successful().await?;
@@ -115,5 +120,17 @@ impl PageReader {
         let mut reply = response.whole().await?;
         body.append(&mut reply.body);
         Ok((Reply { body, ..reply }, place))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn connections_are_kept_within_memory_and_file_descriptors() {
+        for (open_files, most_pods) in [(Some(1024), 102), (Some(65_536), 2000), (None, 2000)] {
+            assert!(may_stay_connected(most_pods, open_files) && !may_stay_connected(most_pods + 1, open_files));
+        }
     }
 }

@@ -77,7 +77,7 @@ impl PodsSettings {
         // A wrong port must not hide a wrong path.
         let location = errors.keep(Location::new(is_https, port.unwrap_or(Port::Number(1)), path));
         let min_coverage = errors.keep(coverage(self.min_coverage.as_ref().map_or("0.5", |share| &share.0)));
-        let client = errors.keep(Client::new(&self.client(), is_https));
+        let client = errors.keep(Client::for_many_hosts(&self.client(), is_https));
         let namespace = self.namespace;
         let assemble = || {
             Some(Checked {

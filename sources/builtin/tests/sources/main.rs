@@ -5,3 +5,13 @@ mod http;
 mod pods;
 mod prometheus;
 mod redis;
+
+use std::io::Write;
+
+use flate2::write::GzEncoder;
+
+fn gzip(text: &str) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(text.as_bytes()).unwrap();
+    encoder.finish().unwrap()
+}

@@ -1,20 +1,12 @@
 //! Replies in all their forms.
 
-use std::io::Write;
-
-use flate2::write::GzEncoder;
 use serde_json::json;
 use tidegauge_lab::Canned;
 use tidegauge_source::ErrorKind;
 
 use super::{depth, serving, seven};
 use crate::conformance::{assert_says, values};
-
-fn gzip(text: &str) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(text.as_bytes()).unwrap();
-    encoder.finish().unwrap()
-}
+use crate::gzip;
 
 #[tokio::test]
 async fn every_encoding_reads_as_the_clean_one() {
