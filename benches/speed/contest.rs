@@ -9,7 +9,7 @@ use crate::load::{Shape, Target};
 use crate::report::{self, median, percentile};
 use crate::usage;
 
-const ROUND: Duration = Duration::from_secs(2);
+const ROUND: Duration = Duration::from_secs(1);
 
 pub struct Contestant<'a> {
     pub name: String,
@@ -54,17 +54,17 @@ pub async fn hold(title: &str, contestants: &[Contestant<'_>], shape: Shape, rou
     }
 
     let title = format!("{title}; connections: {}, streams on each: {}", shape.connections, shape.streams);
-    let cpu = ["Server", "CPU per request (µs)", "Ratio", "Lowest", "Highest"];
+    let cpu = ["Server", "CPU per request (µs)", "Ratio", "Lower quartile", "Upper quartile"];
     report::table(&title, &[cpu, ["Requests/s", "p50 (ms)", "p99 (ms)", "Memory (MiB)", "Backend calls/s"]].concat());
     for (contestant, own) in contestants.iter().zip(&results) {
         let typical = |figure: fn(&Round) -> f64| median(own.iter().map(figure));
         let ratios = own.iter().zip(&results[0]).map(|(own, first)| own.cpu_per_request / first.cpu_per_request);
-        let [ratio, lowest, highest] = [50, 0, 100].map(|percent| percentile(ratios.clone(), percent));
+        let [ratio, lower, upper] = [50, 25, 75].map(|percent| percentile(ratios.clone(), percent));
         let figures = [
             typical(|round| round.cpu_per_request * 1e6),
             ratio,
-            lowest,
-            highest,
+            lower,
+            upper,
             typical(|round| round.requests / ROUND.as_secs_f64()),
             typical(|round| round.p50 * 1e3),
             typical(|round| round.p99 * 1e3),

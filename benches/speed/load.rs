@@ -13,7 +13,7 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
-use tidegauge_lab::{ControlPlane, KeyPair, Tidegauge, external_path};
+use tidegauge_lab::{Authority, ControlPlane, KeyPair, Process, Tidegauge, external_path};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
@@ -64,6 +64,14 @@ impl Target {
     pub fn of(server: &Tidegauge, plane: &ControlPlane) -> anyhow::Result<Self> {
         let identity = Some(&plane.front_proxy_client);
         Self::new(server.direct.url().parse()?, &server.ca.certificate, identity, vec![server.process.id()])
+    }
+
+    /// A server on loopback that lets anybody in.
+    pub async fn once_listening(process: &Process, port: u16, authority: &Authority) -> anyhow::Result<Self> {
+        let origin = format!("https://127.0.0.1:{port}").parse()?;
+        let target = Self::new(origin, &authority.certificate, None, vec![process.id()])?;
+        process.wait_for("a connection", async || target.connect().await.map(drop)).await;
+        Ok(target)
     }
 
     pub fn uri(&self, metric: &str, selector: &str) -> Uri {

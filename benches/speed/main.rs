@@ -1,6 +1,7 @@
 //! What tidegauge costs, beside nginx and behind a real control plane. See `docs/performance.md`.
 
 mod backend;
+mod bare;
 mod contest;
 mod load;
 mod nginx;
@@ -29,14 +30,17 @@ struct Args {
     /// Another build of tidegauge, to measure beside it in `read`; may be repeated
     #[arg(long, value_name = "BINARY")]
     compare: Vec<PathBuf>,
-    /// Rounds of two seconds for each server in `read` and `series`
-    #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..=100))]
+    /// Rounds of one second for each server in `read` and `series`
+    #[arg(long, default_value_t = 31, value_parser = clap::value_parser!(u32).range(1..=100))]
     rounds: u32,
     /// Length of `soak`
     #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=600))]
     minutes: u32,
     #[command(flatten)]
     peer: read::Peer,
+    /// Be the bare server of `read`, as this file says
+    #[arg(long, hide = true)]
+    bare: Option<PathBuf>,
     /// Cargo passes this to every benchmark
     #[arg(long, hide = true)]
     bench: bool,
@@ -70,6 +74,9 @@ impl Args {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     let mut args = Args::parse();
+    if let Some(plan) = &args.bare {
+        return bare::serve(plan).await;
+    }
     for binary in args.compare.iter_mut().chain([&mut args.binary]) {
         *binary = binary.canonicalize()?;
     }

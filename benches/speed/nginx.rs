@@ -37,9 +37,7 @@ impl Nginx {
         command.args(["-e", "stderr", "-p"]).arg(directory.path());
         command.arg("-c").arg(write_file(&directory, "nginx.conf", config));
         let process = Process::spawn(command, directory.path().join("nginx.log"));
-        let origin = format!("https://127.0.0.1:{port}").parse()?;
-        let target = Target::new(origin, &authority.certificate, None, vec![process.id()])?;
-        process.wait_for("a connection", async || target.connect().await.map(drop)).await;
+        let target = Target::once_listening(&process, port, &authority).await?;
         Ok(Self { target, _process: process, _directory: directory })
     }
 }

@@ -16,7 +16,7 @@ use crate::{Args, NAMESPACE, usage};
 const PAGE_BYTES: usize = 100_000;
 /// A little over the interval, so that no read finds the reading before it still fresh.
 const PERIOD: Duration = Duration::from_millis(5100);
-const READINGS: u32 = 8;
+const READINGS: u32 = 12;
 
 pub async fn run(args: &Args, plane: &ControlPlane) -> anyhow::Result<()> {
     let port = free_port();

@@ -10,6 +10,7 @@ use tidegauge_lab::{ControlPlane, KeyPair, Tidegauge};
 
 use crate::Args;
 use crate::backend::{self, Backend};
+use crate::bare::Bare;
 use crate::contest::{self, Contestant};
 use crate::load::{MULTIPLEXED, Shape, Target};
 use crate::nginx::Nginx;
@@ -68,9 +69,11 @@ pub async fn run(args: &Args, plane: &ControlPlane) -> anyhow::Result<()> {
 
     let first_answer = async |of: &Contestant<'_>| of.target.connect().await?.read(&of.uris[0]).await;
     let body = first_answer(&contestants[0]).await?;
-    let nginx = Nginx::start(&body).await?;
-    contestants.insert(0, contestant("nginx".into(), nginx.target.clone()));
-    ensure!(first_answer(&contestants[0]).await? == body, "nginx returns other bytes than tidegauge");
+    let (nginx, bare) = (Nginx::start(&body).await?, Bare::start(&body).await?);
+    for (name, target) in [("bare hyper", &bare.target), ("nginx", &nginx.target)] {
+        contestants.insert(0, contestant(name.into(), target.clone()));
+        ensure!(first_answer(&contestants[0]).await? == body, "{name} returns other bytes than tidegauge");
+    }
     contestants.extend(args.peer.contestant(&backend)?);
 
     for shape in SHAPES {
