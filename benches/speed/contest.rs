@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use futures::future::try_join_all;
 use hyper::Uri;
 
 use crate::backend::Backend;
-use crate::load::{Shape, Target};
+use crate::load::{Load, Shape, Target};
 use crate::report::{self, median, percentile};
 use crate::usage;
 
@@ -27,9 +28,9 @@ struct Round {
 }
 
 impl Contestant<'_> {
-    async fn round(&self, shape: Shape) -> anyhow::Result<Round> {
+    async fn round(&self, load: &Load<'_>) -> anyhow::Result<Round> {
         let (cpu_before, calls_before) = (usage::cpu_seconds(&self.target.processes)?, self.backend.calls());
-        let latencies = self.target.saturate(&self.uris, shape, ROUND).await?;
+        let latencies = load.saturate(&self.uris, ROUND).await?;
         let requests = latencies.len() as f64;
         Ok(Round {
             requests,
@@ -44,12 +45,13 @@ impl Contestant<'_> {
 /// Prints the medians of the rounds. Ratios are to the first contestant, within each round.
 pub async fn hold(title: &str, contestants: &[Contestant<'_>], shape: Shape, rounds: u32) -> anyhow::Result<()> {
     let mut results: Vec<Vec<Round>> = contestants.iter().map(|_| Vec::new()).collect();
-    for contestant in contestants {
-        contestant.round(shape).await?;
+    let loads = try_join_all(contestants.iter().map(|contestant| contestant.target.load(shape))).await?;
+    for (contestant, load) in contestants.iter().zip(&loads) {
+        contestant.round(load).await?;
     }
     for _ in 0..rounds {
-        for (contestant, results) in contestants.iter().zip(&mut results) {
-            results.push(contestant.round(shape).await?);
+        for ((contestant, load), results) in contestants.iter().zip(&loads).zip(&mut results) {
+            results.push(contestant.round(load).await?);
         }
     }
 

@@ -92,13 +92,25 @@ impl Target {
         Ok(Connection { sender, headers: &self.headers })
     }
 
-    /// Reads `uris` in turn, as fast as they are answered. Returns the seconds that each read took.
-    pub async fn saturate(&self, uris: &[Uri], shape: Shape, length: Duration) -> anyhow::Result<Vec<f64>> {
+    pub async fn load(&self, shape: Shape) -> anyhow::Result<Load<'_>> {
         let connections = try_join_all((0..shape.connections).map(|_| self.connect())).await?;
-        let (end, askers) = (Instant::now() + length, shape.connections * shape.streams);
+        Ok(Load { connections, askers: shape.connections * shape.streams })
+    }
+}
+
+/// Connections that stay open, as kube-apiserver's do, so that handshakes are not what is measured.
+pub struct Load<'a> {
+    connections: Vec<Connection<'a>>,
+    askers: usize,
+}
+
+impl Load<'_> {
+    /// Reads `uris` in turn, as fast as they are answered. Returns the seconds that each read took.
+    pub async fn saturate(&self, uris: &[Uri], length: Duration) -> anyhow::Result<Vec<f64>> {
+        let end = Instant::now() + length;
         let ask = async |asker: usize| {
-            let (connection, mut latencies) = (&connections[asker % shape.connections], Vec::new());
-            for uri in uris.iter().cycle().skip(asker * uris.len() / askers) {
+            let (connection, mut latencies) = (&self.connections[asker % self.connections.len()], Vec::new());
+            for uri in uris.iter().cycle().skip(asker * uris.len() / self.askers) {
                 let asked = Instant::now();
                 if asked >= end {
                     break;
@@ -108,7 +120,7 @@ impl Target {
             }
             anyhow::Ok(latencies)
         };
-        Ok(try_join_all((0..askers).map(ask)).await?.concat())
+        Ok(try_join_all((0..self.askers).map(ask)).await?.concat())
     }
 }
 
