@@ -12,6 +12,10 @@ pub enum Format {
 }
 
 pub fn require_json(headers: &HeaderMap) -> Result<(), Status> {
+    // How the HPA controller's header ends.
+    if headers.get(header::ACCEPT).is_some_and(|line| line.as_bytes().ends_with(b", */*")) {
+        return Ok(());
+    }
     choose(headers, |format| format == Format::Json).map(drop)
 }
 
@@ -34,9 +38,6 @@ fn read(clause: &str) -> Option<(Format, f32)> {
     let (media_type, parameters) = clause.split_once(';').unwrap_or((clause, ""));
     if !["application/json", "*/*", "application/*"].iter().any(|json| media_type.trim().eq_ignore_ascii_case(json)) {
         return None;
-    }
-    if parameters.is_empty() {
-        return Some((Format::Json, 1.0));
     }
     let parameter = |name: &str| {
         let mut pairs = parameters.split(';').filter_map(|pair| pair.split_once('='));

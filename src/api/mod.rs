@@ -88,7 +88,7 @@ impl Server {
         }
         self.forwarder.refuse_loop(headers)?;
         let decoded = route::decode(uri.path())?;
-        let segments: Vec<&str> = decoded.iter().map(|segment| &**segment).collect();
+        let segments = route::segments(&decoded)?;
         let route = Route::of(&segments);
         if let Some(gate) = self.api.gate.as_ref().filter(|_| !route.is_open_to_all()) {
             gate.admit(Some(peer), headers, &route::access(&segments)).await?;

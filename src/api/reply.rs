@@ -4,6 +4,7 @@ use axum::body::Body;
 use axum::http::{HeaderValue, header};
 use axum::response::Response;
 use jiff::Timestamp;
+use jiff::fmt::temporal::DateTimePrinter;
 use serde::{Serialize, Serializer};
 use tidegauge_source::text::one_line;
 
@@ -25,7 +26,7 @@ struct List<I> {
     items: I,
 }
 
-/// The body of an answer in either API.
+/// The body of an answer.
 pub fn list(version: Version, items: impl Iterator<Item: Serialize> + Clone) -> Vec<u8> {
     to_json(&List { kind: version.group().kind(), api_version: version, metadata: NoMetadata {}, items: Each(items) })
 }
@@ -39,13 +40,15 @@ impl<I: Iterator<Item: Serialize> + Clone> Serialize for Each<I> {
     }
 }
 
-/// RFC 3339 in whole seconds, as Kubernetes writes it.
+/// RFC 3339, as Kubernetes writes it.
+pub const WHOLE_SECONDS: DateTimePrinter = DateTimePrinter::new().precision(Some(0));
+
 #[derive(Clone, Copy)]
 pub struct Time(pub Timestamp);
 
 impl Serialize for Time {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&format_args!("{:.0}", self.0))
+        serializer.serialize_str(&WHOLE_SECONDS.timestamp_to_string(&self.0))
     }
 }
 

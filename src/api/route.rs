@@ -44,20 +44,26 @@ pub struct CustomRoute<'a> {
     pub metric: &'a str,
 }
 
-/// Refuses what another server, such as the one behind `forward`, could read as a different path.
-pub fn decode(path: &str) -> Result<Vec<Cow<'_, str>>, Status> {
+/// With [`segments`], it refuses what another server, such as the one behind `forward`, could read as a different path.
+pub fn decode(path: &str) -> Result<Cow<'_, str>, Status> {
     if path.len() > MAX_PATH_BYTES {
         return Err(Status::new(StatusCode::BAD_REQUEST, format!("the path is longer than {MAX_PATH_BYTES} bytes")));
     }
-    let has_escapes = path.contains('%');
-    let unescape = |segment| match has_escapes {
-        true => percent_decode_str(segment).decode_utf8().ok().filter(|decoded| !decoded.contains('/')),
-        false => Some(Cow::Borrowed(segment)),
-    };
-    let segments = path.strip_prefix('/').unwrap_or(path).split_terminator('/');
-    let decoded = segments.map(|segment| unescape(segment).filter(|decoded| !matches!(&**decoded, "" | "." | "..")));
-    let problem = "a segment of the path is empty, '.' or '..', holds a '/', or is not UTF-8";
-    decoded.collect::<Option<_>>().ok_or_else(|| Status::new(StatusCode::BAD_REQUEST, problem))
+    if !path.contains('%') {
+        return Ok(path.into());
+    }
+    let has_no_new_slash = |decoded: &Cow<'_, str>| decoded.matches('/').count() == path.matches('/').count();
+    percent_decode_str(path).decode_utf8().ok().filter(has_no_new_slash).ok_or_else(ambiguous)
+}
+
+pub fn segments(decoded: &str) -> Result<Vec<&str>, Status> {
+    let mut segments = Vec::with_capacity(8);
+    segments.extend(decoded.strip_prefix('/').unwrap_or(decoded).split_terminator('/'));
+    if segments.iter().any(|segment| matches!(*segment, "" | "." | "..")) { Err(ambiguous()) } else { Ok(segments) }
+}
+
+fn ambiguous() -> Status {
+    Status::new(StatusCode::BAD_REQUEST, "a segment of the path is empty, '.' or '..', holds a '/', or is not UTF-8")
 }
 
 impl<'a> Route<'a> {
@@ -187,8 +193,7 @@ mod tests {
     use super::*;
 
     fn right_for(path: &str) -> String {
-        let segments = decode(path).unwrap();
-        match access(&segments.iter().map(|segment| &**segment).collect::<Vec<_>>()) {
+        match access(&segments(&decode(path).unwrap()).unwrap()) {
             Access::Path { verb, path } => format!("{verb} {path}"),
             Access::Resource { verb, namespace, resource, name, subresource, .. } => {
                 format!("{verb} {namespace}|{resource}|{name}|{subresource}")
@@ -217,8 +222,11 @@ mod tests {
 
     #[test]
     fn ambiguous_paths_are_refused() {
-        for path in ["/a//b", "/a/../b", "/a/%2e%2E/b", "/a/./b", "/a%2Fb", "/%ff", &"/a".repeat(MAX_PATH_BYTES)] {
-            assert!(decode(path).is_err(), "{path}");
+        let long = "/a".repeat(MAX_PATH_BYTES);
+        for path in
+            ["/a//b", "/a/../b", "/a/%2e%2E/b", "/a/./b", "/a%2Fb", "/a/b%2f", "/%%2F", "/%ff", "/%c3/%a9", &long]
+        {
+            assert!(decode(path).and_then(|decoded| segments(&decoded).map(drop)).is_err(), "{path}");
         }
         for first in ["namespaces", "watch", "proxy"] {
             assert_eq!(Route::of(&["apis", "custom.metrics.k8s.io", "v1beta2", first, "a", "b"]), Route::Unknown);

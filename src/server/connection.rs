@@ -19,6 +19,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{sleep, timeout};
 use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 const SECOND: Duration = Duration::from_secs(1);
 /// Every API is read-only, so there is no reason to buffer more of a request's body than HTTP/2's default.
@@ -56,7 +57,7 @@ struct Activity {
 
 impl Activity {
     /// Returns once the peer has been idle, or has been sending one request's headers, for too long.
-    async fn stalled(&self, limits: &Limits) {
+    async fn stalled(self: Arc<Self>, limits: &Limits) {
         let (mut idle, mut sending) = (0, 0);
         while idle < limits.idle_seconds && sending < limits.header_seconds {
             sleep(SECOND).await;
@@ -74,7 +75,7 @@ pub async fn serve<F: Future<Output = Response> + Send + 'static>(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     protocol: Protocol,
     respond: impl Fn(Request<Incoming>) -> F,
-    limits: &Limits,
+    limits: &'static Limits,
     draining: &CancellationToken,
 ) {
     let activity = Arc::new(Activity::default());
@@ -95,7 +96,9 @@ pub async fn serve<F: Future<Output = Response> + Send + 'static>(
     });
 
     let is_busy = || Arc::strong_count(&in_flight) > 1;
-    let ending = draining.run_until_cancelled(activity.stalled(limits));
+    // In a task of its own, or its timer and its lock would be polled twice for each request.
+    let ending = draining.clone().run_until_cancelled_owned(Arc::clone(&activity).stalled(limits));
+    let ending = AbortOnDropHandle::new(tokio::spawn(ending));
     match protocol {
         Protocol::Http1 => drive(http1(limits).serve_connection(stream, service), ending, is_busy).await,
         Protocol::Http2 => drive(http2(limits).serve_connection(stream, service), ending, is_busy).await,
