@@ -4,7 +4,7 @@ mod cluster;
 mod picture;
 mod report;
 mod sale;
-#[path = "../../src/simulate/service.rs"]
+#[path = "../../src/tools/src/simulate/service.rs"]
 mod service;
 mod setup;
 

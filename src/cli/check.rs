@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use tidegauge_source::Context;
 
-use crate::config::{Files, Loader};
-use crate::doctor::offline::{self, Remark};
-use crate::hpa;
+use tidegauge_catalog::{Files, Kinds, Loader};
+use tidegauge_tools::doctor::offline::{self, Remark};
+use tidegauge_tools::manifest;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -30,9 +30,9 @@ pub struct Args {
     manifests: Vec<PathBuf>,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
     let files = Files::read(&args.config)?;
-    let config = Loader::new(Context::default()).load(&files);
+    let config = Loader::new(kinds, Context::default()).load(&files);
     let mut is_ok = match &config {
         Ok(config) => print_remarks(&offline::swapped_labels(config, &files)),
         Err(problems) => {
@@ -41,7 +41,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
     };
     let mut hpa_count = 0;
-    for found in args.hpa.iter().chain(&args.manifests).flat_map(|path| hpa::search_manifests(path)) {
+    for found in args.hpa.iter().chain(&args.manifests).flat_map(|path| manifest::search_manifests(path)) {
         match (found, &config) {
             (Ok((file, autoscaler)), Ok(config)) => {
                 hpa_count += 1;

@@ -1,6 +1,8 @@
 use std::process::ExitCode;
+use tidegauge_catalog::Kinds;
 
-use crate::{demo, server};
+use tidegauge_server as server;
+use tidegauge_tools::demo;
 
 const DETAILS: &str = "\
 It needs no cluster, no backend and no file, and listens on free loopback ports, which it prints.
@@ -13,8 +15,8 @@ Example:
 #[command(after_help = DETAILS)]
 pub struct Args {}
 
-pub fn run(_: Args) -> anyhow::Result<ExitCode> {
+pub fn run(_: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
     // The outage is part of the show, and its warnings would bury the story.
     server::logging::start(tracing::Level::ERROR);
-    server::block_on(demo::run(super::print))
+    server::block_on(demo::run(kinds, super::print))
 }

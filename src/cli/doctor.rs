@@ -6,8 +6,9 @@ use std::process::ExitCode;
 use tidegauge_source::is_namespace;
 
 use super::Format;
-use crate::cluster::inspect::Inspector;
-use crate::{cluster, doctor};
+use tidegauge_cluster as cluster;
+use tidegauge_cluster::inspect::Inspector;
+use tidegauge_tools::doctor;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use tidegauge_catalog::Kinds;
 
 use anyhow::{Context, ensure};
 
-use crate::import::{Input, Notes, adapter, keda};
+use tidegauge_tools::import::{Input, Notes, adapter, keda};
 
 const ADAPTER_EXAMPLES: &str = "\
 Examples:
@@ -52,15 +53,15 @@ enum Adapter {
     },
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
     let (Adapter::Prometheus { file, .. } | Adapter::Keda { file, .. }) = &args.adapter;
     let mut notes = Notes::default();
     let outcome = Input::read(file, &mut notes).and_then(|input| match &args.adapter {
         Adapter::Prometheus { prometheus_url, .. } => {
-            super::runtime()?.block_on(adapter::import(input, prometheus_url, &mut notes))
+            super::runtime()?.block_on(adapter::import(kinds, input, prometheus_url, &mut notes))
         }
         Adapter::Keda { hpa_out, .. } => {
-            let imported = keda::import(&input, &mut notes)?;
+            let imported = keda::import(kinds, &input, &mut notes)?;
             match hpa_out {
                 Some(path) => write_hpas(path, file, &imported.hpas)?,
                 None => notes.add_step("the metrics have new names: add --hpa-out FILE for the HPAs that read them"),

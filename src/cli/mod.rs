@@ -16,7 +16,8 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
-use crate::config::{Config, Files, Loader, Problems};
+use tidegauge_catalog::{Files, Kinds, Loader, Problems};
+use tidegauge_server::Config;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -61,16 +62,16 @@ enum Format {
     Json,
 }
 
-pub fn run() -> ExitCode {
+pub fn run(kinds: Kinds) -> ExitCode {
     let outcome = match Cli::parse().command {
-        Command::Serve(args) => serve::run(args),
-        Command::Demo(args) => demo::run(args),
-        Command::Check(args) => check::run(args),
-        Command::Query(args) => query::run(args),
-        Command::Schema(args) => schema::run(args),
+        Command::Serve(args) => serve::run(args, kinds),
+        Command::Demo(args) => demo::run(args, kinds),
+        Command::Check(args) => check::run(args, kinds),
+        Command::Query(args) => query::run(args, kinds),
+        Command::Schema(args) => schema::run(args, kinds),
         Command::Doctor(args) => doctor::run(args),
-        Command::Simulate(args) => simulate::run(args),
-        Command::Import(args) => import::run(args),
+        Command::Simulate(args) => simulate::run(args, kinds),
+        Command::Import(args) => import::run(args, kinds),
         Command::Completions { shell } => print_completions(shell),
     };
     outcome.unwrap_or_else(|error| {
@@ -96,8 +97,8 @@ fn print(text: &str) -> anyhow::Result<()> {
     }
 }
 
-fn load_config(path: &Path, context: tidegauge_source::Context) -> Result<Config, Problems> {
-    Loader::new(context).load(&Files::read(path)?)
+fn load_config(kinds: &Kinds, path: &Path, context: tidegauge_source::Context) -> Result<Config, Problems> {
+    Loader::new(kinds.clone(), context).load(&Files::read(path)?)
 }
 
 fn runtime() -> anyhow::Result<tokio::runtime::Runtime> {

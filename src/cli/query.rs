@@ -4,14 +4,15 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use tidegauge_catalog::Kinds;
 
 use tidegauge_source::{Context, Selector};
 
 use super::Format;
-use crate::api::{Quantity, Status, external_body};
-use crate::cluster::{self, watch::ClusterPods};
-use crate::engine::formula::STILL_FILLING;
-use crate::engine::{Answer, Catalog, Clock, Engine, Origin, Refusal, RefusalKind, Request, State};
+use tidegauge_cluster::{self as cluster, watch::ClusterPods};
+use tidegauge_engine::formula::STILL_FILLING;
+use tidegauge_engine::{Answer, Catalog, Clock, Engine, Origin, Refusal, RefusalKind, Request, State};
+use tidegauge_server::api::{Quantity, Status, external_body};
 
 /// How long a formula with a time window is sampled at most.
 const LONGEST_SAMPLING: Duration = Duration::from_secs(10);
@@ -48,8 +49,8 @@ pub struct Args {
     kubeconfig: Option<PathBuf>,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (outcome, steps) = super::runtime()?.block_on(read(&args))?;
+pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
+    let (outcome, steps) = super::runtime()?.block_on(read(&args, &kinds))?;
     match args.output {
         _ if !args.explain || steps.is_empty() => {}
         Format::Text => super::print(&steps.join("\n"))?,
@@ -68,8 +69,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn read(args: &Args) -> anyhow::Result<(Result<Answer, Refusal>, Vec<String>)> {
-    let engine = Engine::on_demand(catalog(args).await?, Clock::system());
+async fn read(args: &Args, kinds: &Kinds) -> anyhow::Result<(Result<Answer, Refusal>, Vec<String>)> {
+    let engine = Engine::on_demand(catalog(args, kinds).await?, Clock::system());
     let selector: Selector = match args.selector.parse() {
         Ok(selector) => selector,
         Err(error) => {
@@ -99,8 +100,8 @@ fn is_filling(outcome: &Result<Answer, Refusal>) -> bool {
 }
 
 /// Looks for a cluster only if the config reads pods.
-async fn catalog(args: &Args) -> anyhow::Result<Catalog> {
-    let offline = super::load_config(&args.config, Context::default())?.catalog;
+async fn catalog(args: &Args, kinds: &Kinds) -> anyhow::Result<Catalog> {
+    let offline = super::load_config(kinds, &args.config, Context::default())?.catalog;
     let reads_pods = |origin: &Origin| matches!(origin, Origin::Source(feed) if feed.call.backend.kind == "pods");
     if !offline.metrics().iter().any(|metric| reads_pods(&metric.origin)) {
         return Ok(offline);
@@ -108,7 +109,7 @@ async fn catalog(args: &Args) -> anyhow::Result<Catalog> {
     match cluster::kubectl_config(args.kubeconfig.as_deref()).await.and_then(cluster::client) {
         Ok(client) => {
             let context = Context { pods: Some(Arc::new(ClusterPods::new(client))) };
-            Ok(super::load_config(&args.config, context)?.catalog)
+            Ok(super::load_config(kinds, &args.config, context)?.catalog)
         }
         Err(error) if args.kubeconfig.is_some() => Err(error),
         Err(error) => {

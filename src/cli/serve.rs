@@ -3,14 +3,15 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::str::FromStr;
 use std::time::Duration;
+use tidegauge_catalog::Kinds;
 
 use clap::ArgGroup;
 use clap::error::ErrorKind;
 use tidegauge_source::Period;
 
-use crate::cluster::certificates::ServiceName;
-use crate::server::{self, Certificate, ConfigOrigin, Mode, Options};
-use crate::tls::files::PairFiles;
+use tidegauge_cluster::certificates::ServiceName;
+use tidegauge_server::tls::files::PairFiles;
+use tidegauge_server::{self as server, Certificate, ConfigOrigin, Mode, Options};
 
 const SHUTDOWN_DELAY: Duration = Duration::from_secs(5);
 
@@ -82,10 +83,10 @@ impl FromStr for AdminAddress {
     }
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
     let options = args.options().unwrap_or_else(|wrong| clap::Error::raw(ErrorKind::ArgumentConflict, wrong).exit());
     server::logging::start(tracing::Level::INFO);
-    server::block_on(server::run(options, |_| Ok(())))
+    server::block_on(server::run(kinds, options, |_| Ok(())))
 }
 
 impl Args {

@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
+use tidegauge_catalog::Kinds;
 
 use anyhow::{Context, bail};
 use clap::ValueEnum;
@@ -10,8 +11,9 @@ use tidegauge_source::text::list_some;
 use tidegauge_source::{Period, is_namespace};
 
 use super::{Format, load_config, print, runtime};
-use crate::hpa::{self, Autoscaler};
-use crate::simulate::{self, DecimalMark, Dialect, Plan, Range, Settings, Signal, Trace};
+use tidegauge_hpa::Autoscaler;
+use tidegauge_tools::manifest;
+use tidegauge_tools::simulate::{self, DecimalMark, Dialect, Plan, Range, Settings, Signal, Trace};
 
 const MAX_TRACE_BYTES: u64 = 64 << 20;
 
@@ -100,8 +102,8 @@ struct FromPrometheus {
     query: Vec<(String, String)>,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let catalog = load_config(&args.config, Default::default())?.catalog;
+pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
+    let catalog = load_config(&kinds, &args.config, Default::default())?.catalog;
     let autoscaler = only_autoscaler(&args.hpa)?;
     let settings = Settings {
         namespace: args.namespace.clone().or(autoscaler.namespace.clone()).unwrap_or_else(|| "default".into()),
@@ -139,7 +141,12 @@ impl Args {
 
     fn read_trace(&self, path: &Path, plan: &Plan) -> anyhow::Result<Trace> {
         let dialect = Dialect { decimal_mark: self.decimal_mark, time_zone: self.time_zone.clone() };
-        Trace::from_csv(&path.display().to_string(), &hpa::read_file(path, MAX_TRACE_BYTES)?, &plan.columns, &dialect)
+        Trace::from_csv(
+            &path.display().to_string(),
+            &manifest::read_file(path, MAX_TRACE_BYTES)?,
+            &plan.columns,
+            &dialect,
+        )
     }
 
     fn fetch_trace(&self, plan: &Plan) -> anyhow::Result<Trace> {
@@ -165,7 +172,7 @@ impl Args {
 }
 
 fn only_autoscaler(path: &Path) -> anyhow::Result<Autoscaler> {
-    match <[Autoscaler; 1]>::try_from(hpa::read_manifests(path)?) {
+    match <[Autoscaler; 1]>::try_from(manifest::read_manifests(path)?) {
         Ok([autoscaler]) => Ok(autoscaler),
         Err(several) => {
             let names = list_some(several.iter().map(|autoscaler| autoscaler.name.as_str()));

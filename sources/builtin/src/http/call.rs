@@ -8,8 +8,8 @@ use serde_json::Value;
 use tidegauge_source::text::{Lookalike, one_line};
 use tidegauge_source::{Arguments, SettingErrors, SourceError, Template};
 
-use super::json::escape_string;
-use crate::client::{Address, Request, is_secret_parameter, refuse_lookalikes};
+use tidegauge_kit::client::{Address, Request, is_secret_parameter, refuse_lookalikes};
+use tidegauge_kit::extract::json::escape_string;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 

@@ -1,8 +1,6 @@
 //! The `http` source: numbers out of a JSON or Prometheus text endpoint.
 
 mod call;
-pub(crate) mod extract;
-mod json;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,9 +12,9 @@ use serde::Deserialize;
 use tidegauge_source::{Arguments, Context, Query, Reading, SettingErrors, Source, SourceError, Timing};
 
 use call::{Call, Method};
-use extract::{Aggregate, Extraction, ExtractionKeys};
+use tidegauge_kit::extract::{self, Aggregate, Extraction, ExtractionKeys};
 
-use crate::client::{Address, Endpoint, Reply, http_settings};
+use tidegauge_kit::client::{Address, Endpoint, Reply, http_settings};
 
 pub(crate) struct Http(Endpoint);
 

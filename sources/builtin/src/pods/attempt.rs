@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 use std::pin::pin;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::sync::lock;
 use futures::future::BoxFuture;
+use parking_lot::Mutex;
 use tidegauge_source::{ErrorKind, Pod, Reading, SourceError};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, timeout};
@@ -105,7 +105,7 @@ impl Attempt {
         let answers: Vec<_> =
             readings.into_iter().map(|reading| Ok(Answer { reading: Arc::new(reading?), at })).collect();
 
-        let mut history = lock(&self.history);
+        let mut history = self.history.lock();
         history.latency = latency;
         history.failure =
             answers.iter().find_map(|answer| answer.clone().err()).filter(|_| answers.iter().all(Result::is_err));
@@ -117,7 +117,7 @@ impl Attempt {
     }
 
     async fn read_in_turn(&self) -> (Result<Readings, SourceError>, Duration) {
-        let known_lane = match &*lock(&self.history) {
+        let known_lane = match &*self.history.lock() {
             history if history.is_hung() => Some(&self.lanes.hung),
             history => (history.latency > PROMPT_TIME).then_some(&self.lanes.slow),
         };

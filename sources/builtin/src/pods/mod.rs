@@ -20,12 +20,12 @@ use tidegauge_source::{
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
-use crate::client::Client;
-use crate::http::extract::{Extraction, ExtractionKeys};
 use attempt::{Call, Question, Readings};
 use page::{LARGE_PAGES_AT_ONCE, Location, PageReader};
 use scraper::Scraper;
 use settings::{Checked, PodsKeys, PodsSettings};
+use tidegauge_kit::client::Client;
+use tidegauge_kit::extract::{Extraction, ExtractionKeys};
 
 pub(crate) struct Pods {
     /// Such as `app=web in namespace shop`.

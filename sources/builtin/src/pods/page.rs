@@ -11,8 +11,8 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use url::Url;
 
 use super::attempt::Readings;
-use crate::client::{Address, Reply, Request, Session, refuse_lookalikes};
-use crate::http::extract::{self, Extraction};
+use tidegauge_kit::client::{Address, Reply, Request, Session, refuse_lookalikes};
+use tidegauge_kit::extract::{self, Extraction};
 
 /// Only a few pages at a time may grow past this, or a wrong path on many pods would exhaust the memory.
 const SMALL_PAGE_BYTES: usize = 512 << 10;

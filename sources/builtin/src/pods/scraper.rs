@@ -1,11 +1,12 @@
 //! Reads many pods at once, and decides how long to wait for them.
 
 use std::collections::{BTreeMap, BinaryHeap, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use parking_lot::Mutex;
 use tidegauge_source::{Pod, Reading, SourceError};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
@@ -13,7 +14,6 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::attempt::{Attempt, Call, History, Lanes, PROMPT_TIME, Question, Stage};
 use super::tally::{Coverage, Report, tally};
-use crate::sync::lock;
 
 /// Enough to see that a pod has recovered. If it takes longer, the next fetch sees it.
 pub(super) const PATIENCE_WITH_HUNG: Duration = Duration::from_millis(25);
@@ -66,7 +66,7 @@ impl Scraper {
 
     /// A pod that is still working on the same call is not asked again. A pod that is gone is forgotten.
     fn launch<'a>(&self, pods: &'a [Arc<Pod>], call: &Arc<Call>) -> Vec<Awaited<'a>> {
-        let mut targets = lock(&self.targets);
+        let mut targets = self.targets.lock();
         let mut earlier = std::mem::take(&mut *targets);
         // Where slow is normal, answers come in waves, and the lull between two is not the end.
         let usual_patience = PROMPT_TIME.max(median_latency(&earlier) * 3 / 2);
@@ -74,7 +74,7 @@ impl Scraper {
             let target = targets.entry(pod.uid.clone()).or_insert(earlier.remove(&pod.uid).unwrap_or_default());
             target.running.retain(|running| running.stage.has_changed().is_ok() && !running.stage.borrow().has_ended());
             let history = target.history.clone();
-            let patience = self.patience(&lock(&history), call, usual_patience);
+            let patience = self.patience(&history.lock(), call, usual_patience);
             if let Some(running) = target.running.iter().find(|running| running.call.questions == call.questions) {
                 return Awaited { pod, history, stage: running.stage.clone(), patience: patience.min(usual_patience) };
             }
@@ -129,7 +129,7 @@ impl Scraper {
 }
 
 fn median_latency(targets: &HashMap<String, Target>) -> Duration {
-    let histories = targets.values().map(|target| lock(&target.history));
+    let histories = targets.values().map(|target| target.history.lock());
     let answering = histories.filter(|history| history.failure.is_none());
     let mut latencies: Vec<Duration> = answering.map(|history| history.latency).collect();
     latencies.sort_unstable();
@@ -161,9 +161,9 @@ impl Awaited<'_> {
                 return Report { pod: self.pod, answer: Some(answer), is_fresh: true, is_queued, failure: None };
             }
             Some(Err(error)) => Some(error),
-            None => lock(&self.history).failure.clone(),
+            None => self.history.lock().failure.clone(),
         };
-        let last = lock(&self.history).answers.get(question).cloned();
+        let last = self.history.lock().answers.get(question).cloned();
         let answer = last.filter(|answer| answer.at.elapsed() <= question.max_age);
         Report { pod: self.pod, answer, is_fresh: false, is_queued, failure }
     }

@@ -10,8 +10,8 @@ use tidegauge_source::{Selector, SettingErrors, is_namespace};
 
 use super::page::{Location, Port};
 use super::tally::Coverage;
-use crate::client::{Client, http_settings, refuse_lookalikes};
-use crate::http::extract::Aggregate;
+use tidegauge_kit::client::{Client, http_settings, refuse_lookalikes};
+use tidegauge_kit::extract::Aggregate;
 
 http_settings! {
     /// Reads every pod that a selector matches, with no monitoring system in between.

@@ -1,9 +1,7 @@
 //! The `prometheus` source: an instant query against Prometheus or anything that speaks its API.
 
-mod api;
 mod promql;
 mod replicas;
-mod reply;
 mod settings;
 
 use std::time::Duration;
@@ -14,13 +12,12 @@ use serde::Deserialize;
 use tidegauge_source::text::one_line;
 use tidegauge_source::{Arguments, Context, Period, Query, Reading, SettingErrors, Source, SourceError, Timing};
 
-use api::Api;
-pub use api::prometheus_api;
 use promql::{Promql, StalenessProbe};
 use replicas::Replicas;
 use settings::Settings;
+use tidegauge_kit::prometheus::Api;
 
-use crate::client::{Endpoint, bad_reply};
+use tidegauge_kit::client::{Endpoint, bad_reply};
 
 const MAX_DESCRIBED_CHARS: usize = 2000;
 

@@ -8,7 +8,7 @@ use futures::stream::FuturesUnordered;
 use tidegauge_source::{ErrorKind, Reading, SourceError};
 use tokio::time::{Instant, timeout_at};
 
-use crate::client::Endpoint;
+use tidegauge_kit::client::Endpoint;
 
 pub(super) struct Replicas {
     endpoints: Vec<Endpoint>,

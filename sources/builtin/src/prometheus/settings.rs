@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use tidegauge_source::SettingErrors;
 
-use super::api::{self, Api};
 use super::replicas::Replicas;
-use crate::client::{Endpoint, http_settings};
-use crate::one_or_many::OneOrMany;
+use tidegauge_kit::client::{Endpoint, http_settings};
+use tidegauge_kit::one_or_many::OneOrMany;
+use tidegauge_kit::prometheus::{self as api, Api};
 
 http_settings! {
     /// Prometheus, or a server with its API: Thanos, Mimir, VictoriaMetrics.

@@ -1,15 +1,15 @@
 //! Telling an idle queue from a misspelt one. Redis deletes empty collections, so both look like no key at all.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
+use parking_lot::Mutex;
 use tidegauge_source::text::{closest, list_some};
 use tokio::time::{Instant, timeout};
 
 use super::client::{Address, Call, Session};
-use crate::sync::lock;
 
 const MAX_REMEMBERED: usize = 50_000;
 const SCAN_STEPS: usize = 10;
@@ -41,14 +41,14 @@ type KeyNames = Arc<[String]>;
 
 impl Candidates {
     pub fn remember(&self, call: String) {
-        let mut seen = lock(&self.seen);
+        let mut seen = self.seen.lock();
         if seen.len() < MAX_REMEMBERED {
             seen.insert(call);
         }
     }
 
     pub fn remembers(&self, call: &str) -> bool {
-        lock(&self.seen).contains(call)
+        self.seen.lock().contains(call)
     }
 
     /// The warning, with the keys that may have been meant. The search never fails the reading.
@@ -71,7 +71,7 @@ impl Candidates {
 
     async fn keys(&self, session: &Session<'_>, search: Search) -> KeyNames {
         {
-            let mut scans = lock(&self.scans);
+            let mut scans = self.scans.lock();
             let stale = match scans.get(&search) {
                 Some((scanned, keys)) if scanned.elapsed() < RESCAN_AFTER => return keys.clone(),
                 earlier => earlier.map(|(_, keys)| keys.clone()).unwrap_or_default(),
@@ -82,7 +82,7 @@ impl Candidates {
         let nodes = session.known_nodes();
         let scans = join_all(nodes.iter().map(|node| timeout(session.spare_time(), scan(session, node, search)))).await;
         let keys: KeyNames = scans.into_iter().flatten().flatten().collect();
-        lock(&self.scans).insert(search, (Instant::now(), keys.clone()));
+        self.scans.lock().insert(search, (Instant::now(), keys.clone()));
         keys
     }
 }

@@ -6,8 +6,8 @@ use tidegauge_source::{Arguments, Query, SettingErrors, Template};
 
 use super::measure::Measure;
 use super::queue::{Library, LibraryName, Priorities};
-use crate::client::refuse_lookalikes;
-use crate::one_or_many::OneOrMany;
+use tidegauge_kit::client::refuse_lookalikes;
+use tidegauge_kit::one_or_many::OneOrMany;
 
 const MAX_KEYS: usize = 1000;
 const MAX_PRIORITY_STEPS: usize = 256;

@@ -9,9 +9,9 @@ use tidegauge_source::{Period, Secret, SettingErrors};
 use url::Url;
 
 use super::client::{Access, Address, Client, Entrance, Sentinels};
-use crate::client::{checked_timeout, refuse_lookalikes};
-use crate::one_or_many::OneOrMany;
-use crate::tls::{Tls, TlsSettings};
+use tidegauge_kit::client::{checked_timeout, refuse_lookalikes};
+use tidegauge_kit::one_or_many::OneOrMany;
+use tidegauge_kit::tls::{Tls, TlsSettings};
 
 const REDIS_PORT: u16 = 6379;
 const SENTINEL_PORT: u16 = 26379;

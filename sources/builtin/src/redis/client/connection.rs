@@ -16,7 +16,7 @@ use tokio::time::Instant;
 
 use super::Address;
 use super::call::refusal;
-use crate::tls::{self, Tls};
+use tidegauge_kit::tls::{self, Tls};
 
 const MAX_REPLY_BYTES: u64 = 16 << 20;
 /// Reconnecting now and then picks up a renewed certificate, and a name that has moved to another server.

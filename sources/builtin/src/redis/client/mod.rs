@@ -8,9 +8,9 @@ mod sentinel;
 mod session;
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use redis::cluster_routing::Slot;
 
 pub use self::address::Address;
@@ -19,7 +19,6 @@ pub use self::connection::Access;
 use self::pool::Pool;
 pub use self::sentinel::Sentinels;
 pub use self::session::Session;
-use crate::sync::lock;
 
 pub struct Client {
     entrance: Entrance,
@@ -42,9 +41,9 @@ impl Client {
     }
 
     fn distrust(&self, address: &Address) {
-        lock(&self.slot_owners).retain(|_, owner| owner != address);
+        self.slot_owners.lock().retain(|_, owner| owner != address);
         if let Entrance::Servers(servers) = &self.entrance {
-            lock(servers).sort_by_key(|server| server == address);
+            servers.lock().sort_by_key(|server| server == address);
         }
     }
 }

@@ -1,14 +1,12 @@
 //! Idle connections. One is taken out for a pipeline and put back only once all its replies are read, so a timeout
 //! or a cancelled fetch always ends in a new connection.
 
-use std::sync::Mutex;
-
+use parking_lot::Mutex;
 use redis::Cmd;
 use tidegauge_source::{ErrorKind, SourceError};
 
 use super::connection::{Access, Connection, Login, Received};
 use super::{Address, OnFailure};
-use crate::sync::lock;
 
 const MAX_IDLE_PER_SERVER: usize = 16;
 
@@ -24,7 +22,7 @@ impl Pool {
 
     pub async fn exchange(&self, address: &Address, login: &Login, commands: &[&Cmd]) -> Result<Received, SourceError> {
         // If the server vanished without a word, each idle connection to it would cost a timeout of its own.
-        let close_the_rest = OnFailure::new(|| lock(&self.idle).retain(|idle| idle.address != *address));
+        let close_the_rest = OnFailure::new(|| self.idle.lock().retain(|idle| idle.address != *address));
         let mut reused = self.take(address, login);
         loop {
             let is_reused = reused.is_some();
@@ -46,14 +44,14 @@ impl Pool {
     }
 
     fn take(&self, address: &Address, login: &Login) -> Option<Connection> {
-        let mut idle = lock(&self.idle);
+        let mut idle = self.idle.lock();
         idle.retain(|connection| !connection.is_expired() && connection.login == *login);
         let position = idle.iter().rposition(|connection| connection.address == *address)?;
         Some(idle.remove(position))
     }
 
     fn put_back(&self, connection: Connection) {
-        let mut idle = lock(&self.idle);
+        let mut idle = self.idle.lock();
         if idle.iter().filter(|other| other.address == connection.address).count() < MAX_IDLE_PER_SERVER {
             idle.push(connection);
         }

@@ -11,7 +11,6 @@ use tokio::time::Instant;
 
 use super::connection::{Login, Received};
 use super::{Address, Call, Client, Entrance, OnFailure, Reply};
-use crate::sync::lock;
 
 const MAX_REDIRECTS: usize = 5;
 
@@ -39,7 +38,7 @@ impl<'a> Session<'a> {
         let started = Instant::now();
         let login = client.pool.access.login()?;
         let entrances = match &client.entrance {
-            Entrance::Servers(servers) => lock(servers).clone(),
+            Entrance::Servers(servers) => servers.lock().clone(),
             Entrance::Sentinels(sentinels) => vec![sentinels.master(client.timeout).await?],
         };
         Ok(Self { client, login, entrances, unreachable: BTreeMap::new(), started, bytes_received: 0, shortfall: None })
@@ -107,7 +106,7 @@ impl<'a> Session<'a> {
 
     /// The servers that hold keys, as far as they are known.
     pub fn known_nodes(&self) -> BTreeSet<Address> {
-        let owners = lock(&self.client.slot_owners);
+        let owners = self.client.slot_owners.lock();
         self.entrances
             .iter()
             .chain(owners.values())
@@ -123,7 +122,7 @@ impl<'a> Session<'a> {
     }
 
     fn route(&self, waiting: &Pending) -> Result<Address, SourceError> {
-        let owner = || lock(&self.client.slot_owners).get(&Slot::for_key(&waiting.call.key)).cloned();
+        let owner = || self.client.slot_owners.lock().get(&Slot::for_key(&waiting.call.key)).cloned();
         let known = waiting.importing_node.clone().or_else(owner);
         let usable = known.iter().chain(&self.entrances).find(|node| !self.unreachable.contains_key(node));
         // The same error whichever node was tried first.
@@ -163,7 +162,7 @@ impl<'a> Session<'a> {
         if error.code() == "ASK" {
             waiting.importing_node = Some(target);
         } else {
-            lock(&self.client.slot_owners).insert(Slot::for_key(&waiting.call.key), target);
+            self.client.slot_owners.lock().insert(Slot::for_key(&waiting.call.key), target);
         }
         Ok(true)
     }

@@ -1,0 +1,138 @@
+//! The headers that say who is calling, and keeping their values out of messages.
+
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use tidegauge_source::{ErrorKind, Secret, SettingErrors, SourceError};
+use url::Url;
+
+use super::{Address, BasicAuth, ClientSettings, refuse_lookalikes};
+
+/// Hiding a value such as the tenant `1` would garble every message and protect nothing.
+const SHORTEST_HIDDEN: usize = 4;
+const SECRET_WORDS: [&str; 7] = ["key", "token", "secret", "pass", "auth", "sig", "credential"];
+const ONE_LOGIN: &str = "keep one of bearerToken, basicAuth, an Authorization header and a user in the URL";
+
+pub(super) struct Credentials {
+    headers: Vec<(HeaderName, Secret)>,
+    bearer_token: Option<Secret>,
+    basic_auth: Option<BasicAuth>,
+    url_query_values: Vec<String>,
+}
+
+impl Credentials {
+    pub(super) fn new(settings: &ClientSettings) -> Result<Self, SettingErrors> {
+        let mut errors = SettingErrors::default();
+        let headers = settings.headers.iter().filter_map(|(name, value)| errors.keep(header(name, value))).collect();
+        let credentials = Self {
+            headers,
+            bearer_token: settings.bearer_token.clone(),
+            basic_auth: settings.basic_auth.clone(),
+            url_query_values: Vec::new(),
+        };
+        if credentials.logins() > 1 {
+            let field = if settings.basic_auth.is_some() { "basicAuth" } else { "bearerToken" };
+            errors.push(field, "two settings would both set the Authorization header", ONE_LOGIN);
+        }
+        errors.or(Some(credentials))
+    }
+
+    fn logins(&self) -> usize {
+        let in_headers = self.headers.iter().filter(|(name, _)| name == AUTHORIZATION).count();
+        in_headers + usize::from(self.bearer_token.is_some()) + usize::from(self.basic_auth.is_some())
+    }
+
+    pub(super) fn add_from(&mut self, address: &Address) -> Result<(), SettingErrors> {
+        self.url_query_values = address.query_values().collect();
+        let Some((username, password)) = address.login.clone() else { return Ok(()) };
+        if self.logins() > 0 {
+            return Err(SettingErrors::one("url", "the URL holds credentials, and so does another setting", ONE_LOGIN));
+        }
+        self.basic_auth = Some(BasicAuth { username: Secret::Inline(username), password: Secret::Inline(password) });
+        Ok(())
+    }
+
+    pub(super) fn reveal(&self) -> Result<(HeaderMap, Redactor), SourceError> {
+        let mut headers = HeaderMap::new();
+        let mut secrets = self.url_query_values.clone();
+        for (name, secret) in &self.headers {
+            let value = secret.reveal()?;
+            headers.append(name, sensitive(name, &value)?);
+            // A backend may echo the token of `Token abc` without its scheme.
+            secrets.extend(value.split_once(' ').map(|(_, token)| token.to_owned()));
+            secrets.push(value);
+        }
+        if let Some(secret) = &self.bearer_token {
+            let token = secret.reveal()?.trim().to_owned();
+            if token.is_empty() {
+                return Err(SourceError::new(ErrorKind::Denied, "bearerToken is empty"));
+            }
+            headers.insert(AUTHORIZATION, sensitive(&AUTHORIZATION, &format!("Bearer {token}"))?);
+            secrets.push(token);
+        }
+        if let Some(BasicAuth { username, password }) = &self.basic_auth {
+            let (username, password) = (username.reveal()?, password.reveal()?);
+            let encoded = BASE64_STANDARD.encode(format!("{username}:{password}"));
+            headers.insert(AUTHORIZATION, sensitive(&AUTHORIZATION, &format!("Basic {encoded}"))?);
+            // With no password, the user name is the API key.
+            secrets.extend([encoded, if password.is_empty() { username } else { password }]);
+        }
+        Ok((headers, Redactor::new(secrets)))
+    }
+}
+
+fn header(name: &str, value: &Secret) -> Result<(HeaderName, Secret), SettingErrors> {
+    let field = format!("headers.{name}");
+    refuse_lookalikes(&field, name)?;
+    let name = HeaderName::try_from(name)
+        .map_err(|_| SettingErrors::one(&field, "this is not a header name", "use letters, digits and hyphens"))?;
+    if matches!(name.as_str(), "content-length" | "transfer-encoding") {
+        return Err(SettingErrors::one(field, "this header is set from the body", "remove it"));
+    }
+    match value {
+        Secret::Inline(text) if HeaderValue::from_str(text.trim_end()).is_err() => {
+            Err(SettingErrors::one(field, "the value holds a line break or control character", "write it on one line"))
+        }
+        _ => Ok((name, value.clone())),
+    }
+}
+
+fn sensitive(name: &HeaderName, text: &str) -> Result<HeaderValue, SourceError> {
+    let mut value = HeaderValue::from_str(text).map_err(|_| {
+        SourceError::new(ErrorKind::Denied, format!("the secret for the {name} header holds a control character"))
+    })?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+/// Whether the name of a query parameter suggests that its value should not be shown.
+pub fn is_secret_parameter(name: &str) -> bool {
+    SECRET_WORDS.iter().any(|word| name.to_lowercase().contains(word))
+}
+
+/// Some backends quote the credentials that they were sent.
+#[derive(Clone, Default)]
+pub struct Redactor(Arc<[String]>);
+
+impl Redactor {
+    fn new(mut secrets: Vec<String>) -> Self {
+        // A URL is quoted as it was sent.
+        let encode = |secret: &String| form_urlencoded::byte_serialize(secret.as_bytes()).collect::<String>();
+        secrets.retain(|secret| secret.len() >= SHORTEST_HIDDEN);
+        secrets.extend(secrets.iter().map(encode).filter(|encoded| !secrets.contains(encoded)).collect::<Vec<_>>());
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        Self(secrets.into())
+    }
+
+    /// Also hides the secret parameters of `url`.
+    pub(super) fn covering(&self, url: &Url) -> Self {
+        let in_url = url.query_pairs().filter(|(name, _)| is_secret_parameter(name)).map(|(_, value)| value.into());
+        Self::new(self.0.iter().cloned().chain(in_url).collect())
+    }
+
+    /// Apply it before text is shortened, or half a secret may stay.
+    pub fn clean(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "<secret>"))
+    }
+}

@@ -1,0 +1,112 @@
+//! Reading a body, up to a limit.
+
+use std::borrow::Cow;
+
+use bytes::Bytes;
+use reqwest::StatusCode;
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use tidegauge_source::text::decode;
+use tidegauge_source::{ErrorKind, SourceError};
+
+use super::credentials::Redactor;
+use super::{bad_reply, failure};
+
+/// Counted after decompression.
+const MAX_REPLY_BYTES: usize = 64 << 20;
+const MAX_ERROR_BYTES: usize = 64 << 10;
+/// Parsing more than this would hold up the other tasks of the thread for milliseconds.
+const MAX_BYTES_PARSED_IN_PLACE: usize = 256 << 10;
+
+/// A response whose body is still to come.
+pub struct Response {
+    inner: reqwest::Response,
+    redactor: Redactor,
+    received: usize,
+}
+
+/// A whole response.
+pub struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// Decompressed.
+    pub body: Vec<u8>,
+    pub redactor: Redactor,
+}
+
+impl Response {
+    pub(super) fn new(inner: reqwest::Response, redactor: Redactor) -> Self {
+        Self { inner, redactor, received: 0 }
+    }
+
+    /// Turns a status other than success into an error that quotes the backend.
+    pub async fn successful(mut self) -> Result<Self, SourceError> {
+        let status = self.inner.status();
+        if status == StatusCode::PARTIAL_CONTENT {
+            return Err(SourceError::new(ErrorKind::Partial, "HTTP 206: the reply is only a part"));
+        }
+        if status.is_success() {
+            return Ok(self);
+        }
+        let mut body = Vec::new();
+        while body.len() < MAX_ERROR_BYTES
+            && let Ok(Some(chunk)) = self.chunk().await
+        {
+            body.extend_from_slice(&chunk);
+        }
+        Err(failure::of_status(status, &body, &self.redactor))
+    }
+
+    /// The next piece of the decompressed body, for a caller that need not keep it.
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>, SourceError> {
+        let chunk = self.inner.chunk().await.map_err(|error| failure::of_transport(&error))?;
+        self.received += chunk.as_ref().map_or(0, Bytes::len);
+        if self.received as u64 + self.inner.content_length().unwrap_or(0).min(u32::MAX.into()) > MAX_REPLY_BYTES as u64
+        {
+            let message = format!("the reply is larger than {} MiB; ask for less", MAX_REPLY_BYTES >> 20);
+            return Err(SourceError::new(ErrorKind::TooLarge, message));
+        }
+        Ok(chunk)
+    }
+
+    pub async fn whole(mut self) -> Result<Reply, SourceError> {
+        let mut body = Vec::new();
+        while let Some(chunk) = self.chunk().await? {
+            body.extend_from_slice(&chunk);
+        }
+        let headers = std::mem::take(self.inner.headers_mut());
+        Ok(Reply { status: self.inner.status(), headers, body, redactor: self.redactor })
+    }
+}
+
+impl Reply {
+    pub fn content_type(&self) -> Option<&str> {
+        self.headers.get(CONTENT_TYPE)?.to_str().ok()
+    }
+
+    /// The body as text, unless it is a web page.
+    pub fn text(&self) -> Result<Cow<'_, str>, SourceError> {
+        let text =
+            decode(&self.body).map_err(|error| bad_reply(format!("the reply is not {} text", error.encoding)))?;
+        self.refuse_html(&text)?;
+        Ok(text)
+    }
+
+    pub fn refuse_html(&self, text: &str) -> Result<(), SourceError> {
+        let page = text.trim_start().starts_with('<').then(|| failure::html_page(&self.redactor.clean(text)));
+        match page.flatten() {
+            Some(page) => Err(bad_reply(format!("the reply is {page}, not data; check the path and the credentials"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Runs `parse`, on a thread of its own if the body is large.
+    pub async fn parse<T: Send + 'static>(
+        self,
+        parse: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> Result<T, SourceError> {
+        if self.body.len() <= MAX_BYTES_PARSED_IN_PLACE {
+            return Ok(parse(&self));
+        }
+        tokio::task::spawn_blocking(move || parse(&self)).await.map_err(|_| bad_reply("the reply could not be parsed"))
+    }
+}

@@ -1,0 +1,137 @@
+//! From the matches of `value` to one number.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+use tidegauge_source::{ErrorKind, SourceError, parse_number};
+
+use super::matches::{Finder, Match};
+use super::path::Path;
+use crate::client::bad_reply;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Aggregate {
+    Sum,
+    Min,
+    Max,
+    Avg,
+    Count,
+}
+
+impl fmt::Display for Aggregate {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// The numbers that make one sample.
+#[derive(Default)]
+pub(super) struct Operands {
+    /// For a count, how many matches there were. NaN stands for a value that is null or missing.
+    numbers: Vec<f64>,
+    /// What was missing.
+    pub remark: Option<String>,
+}
+
+pub(super) fn operands(
+    finder: &mut Finder,
+    path: &Path,
+    from: &Match,
+    aggregate: Option<Aggregate>,
+) -> Result<Operands, SourceError> {
+    let found = if aggregate.is_some() { finder.items(path, from)? } else { finder.all(path, from)? };
+    let is_count = aggregate == Some(Aggregate::Count);
+    if found.is_empty() {
+        let miss = finder.miss(path, from)?;
+        return Ok(match (miss.is_empty_collection, is_count) {
+            (true, true) => Operands { numbers: vec![0.0], remark: None },
+            (true, false) => Operands { numbers: Vec::new(), remark: Some(miss.why) },
+            (false, _) => Operands { numbers: vec![f64::NAN], remark: Some(miss.why) },
+        });
+    }
+    if is_count {
+        return count(finder, path, from, found.len());
+    }
+    if aggregate.is_none() && found.len() > 1 {
+        return Err(bad_reply(format!("{path} has several matches; set aggregate to sum, min, max, avg or count")));
+    }
+    let mut operands = Operands { numbers: Vec::new(), remark: finder.passed_over(path, from, found.len())? };
+    for found in &found {
+        let number = number(found)?;
+        // -1 often means "unknown", and inside a sum nobody would see it.
+        if number < 0.0 && matches!(aggregate, Some(Aggregate::Sum | Aggregate::Avg)) {
+            return Err(bad_reply(format!(
+                "{} is negative; leave it out with a filter such as [?@ >= 0]",
+                found.place()
+            )));
+        }
+        if number.is_nan() && operands.numbers.iter().all(|earlier| !earlier.is_nan()) {
+            operands.remark =
+                Some(format!("{} is {}", found.place(), if found.value.is_null() { "null" } else { "NaN" }));
+        }
+        operands.numbers.push(number);
+    }
+    Ok(operands)
+}
+
+/// A path that can only ever match once would count 1 whatever the load.
+fn count(finder: &mut Finder, path: &Path, from: &Match, matches: usize) -> Result<Operands, SourceError> {
+    let named = if path.is_definite() { finder.all(path, from)?.pop() } else { None };
+    match named.filter(|named| !named.value.is_array() && !path.query.segments.is_empty()) {
+        None => Ok(Operands { numbers: vec![matches as f64], remark: None }),
+        Some(named) if named.value.is_null() => {
+            Ok(Operands { numbers: vec![f64::NAN], remark: Some(format!("{} is null", named.place())) })
+        }
+        Some(named) => {
+            let (place, kind) = (named.place(), named.kind());
+            Err(bad_reply(format!("{place} is {kind}; count needs a list, or a path with * or a filter")))
+        }
+    }
+}
+
+/// The value is never quoted: it may be a secret, and it changes.
+fn number(found: &Match) -> Result<f64, SourceError> {
+    let problem = match found.value {
+        Value::Null => return Ok(f64::NAN),
+        Value::Number(number) => return Ok(number.as_f64().unwrap_or(f64::NAN)),
+        Value::String(text) => match parse_number(text) {
+            Some(number) => return Ok(number),
+            None => "is a string that holds neither a number nor a Quantity".into(),
+        },
+        Value::Bool(_) => "is a boolean, not a number; to count what is true, use a filter and aggregate: count".into(),
+        Value::Array(_) => "is a list, not a number; pick an item, or set aggregate".into(),
+        Value::Object(_) => format!("is not a number: it {}", found.contents()),
+    };
+    Err(bad_reply(format!("{} {problem}", found.place())))
+}
+
+impl Operands {
+    pub(super) fn join(&mut self, other: Self) {
+        self.numbers.extend(other.numbers);
+        self.remark = self.remark.take().or(other.remark);
+    }
+
+    /// `None` is no data.
+    pub(super) fn combine(&self, aggregate: Option<Aggregate>, path: &Path) -> Result<Option<f64>, SourceError> {
+        let numbers = || self.numbers.iter().copied();
+        if numbers().all(f64::is_nan) {
+            return Ok(None);
+        }
+        if numbers().any(f64::is_nan) {
+            let cause = self.remark.as_deref().unwrap_or_default();
+            return Err(SourceError::new(
+                ErrorKind::Partial,
+                format!("only some matches of {path} have a value: {cause}"),
+            ));
+        }
+        Ok(match aggregate {
+            None | Some(Aggregate::Sum | Aggregate::Count) => Some(numbers().sum()),
+            Some(Aggregate::Avg) => Some(numbers().sum::<f64>() / self.numbers.len() as f64),
+            Some(Aggregate::Min) => numbers().reduce(f64::min),
+            Some(Aggregate::Max) => numbers().reduce(f64::max),
+        })
+    }
+}

@@ -1,0 +1,78 @@
+//! Calls to Prometheus's HTTP API.
+
+mod reply;
+
+use std::time::Duration;
+
+use serde_json::Value;
+use tidegauge_source::{ErrorKind, Period, Reading, SettingErrors, SourceError};
+
+use crate::client::{Address, ClientSettings, Endpoint, Reply, Request, not_json};
+
+/// Proxies refuse URLs from about 8 KiB. Below this a query goes by GET, which is all that some of them allow.
+const MAX_FORM_BYTES_IN_URL: usize = 4000;
+const JSON: &str = "application/json";
+
+/// What a source adds to each call, and what it accepts.
+#[derive(Default)]
+pub struct Api {
+    pub parameters: Vec<(String, String)>,
+    pub allow_partial: bool,
+}
+
+/// People paste the URL of the endpoint as often as that of the server.
+pub fn address(field: &str, url: &str) -> Result<Address, SettingErrors> {
+    Ok(Address::parse(field, url)?.without_suffix(&["/api/v1/query", "/api/v1/query_range", "/api/v1"]))
+}
+
+fn encode<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+}
+
+impl Api {
+    pub async fn query(&self, server: &Endpoint, promql: String) -> Result<Reading, SourceError> {
+        let allow_partial = self.allow_partial;
+        self.call(server, "query", &[("query", &promql)], move |reply| reply::reading(reply, allow_partial)).await
+    }
+
+    async fn call<T: Send + 'static>(
+        &self,
+        server: &Endpoint,
+        endpoint: &str,
+        form: &[(&str, &str)],
+        parse: impl FnOnce(&Reply) -> Result<T, SourceError> + Send + 'static,
+    ) -> Result<T, SourceError> {
+        // These stay in the URL even of a POST, since that is where a tenancy proxy looks for them.
+        let parameters = encode(self.parameters.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+        let form = encode(form.iter().copied());
+        let url = |query: &str| server.address().join(&format!("/api/v1/{endpoint}?{}", query.trim_matches('&')));
+        let request = if form.len() <= MAX_FORM_BYTES_IN_URL {
+            Request::get(url(&format!("{form}&{parameters}"))?, JSON)
+        } else {
+            Request::get(url(&parameters)?, JSON).posting("application/x-www-form-urlencoded", form)
+        };
+        let parsed = server.call(request).await?.parse(parse).await?;
+        parsed.map_err(|error| SourceError::new(error.kind(), format!("{}: {error}", server.address())))
+    }
+}
+
+/// Calls `/api/v1/ENDPOINT` of the Prometheus at `url`, which may hold credentials, and returns the reply's `data`.
+/// A partial reply is an error.
+pub async fn prometheus_api(
+    url: &str,
+    endpoint: &str,
+    parameters: &[(&str, &str)],
+    timeout: Duration,
+) -> Result<Value, SourceError> {
+    let settings = ClientSettings { timeout: Some(Period(timeout)), ..ClientSettings::default() };
+    let server = Endpoint::at(address("url", url), &settings).map_err(|SettingErrors(errors)| {
+        let problems: Vec<String> = errors.iter().map(|error| format!("{}; {}", error.message, error.fix)).collect();
+        SourceError::new(ErrorKind::Unreachable, problems.join("; "))
+    })?;
+    let data = |reply: &Reply| {
+        let text = reply.text()?;
+        let (data, _) = reply::open::<&serde_json::value::RawValue>(reply, &text, false)?;
+        serde_json::from_str(data.get()).map_err(|error| not_json(&text, &error))
+    };
+    Api::default().call(&server, endpoint, parameters, data).await
+}

@@ -1,0 +1,147 @@
+use super::*;
+
+#[tokio::test(start_paused = true)]
+async fn what_cannot_scale_is_held_for_a_while_and_then_an_error() {
+    let bad_readings: [(&[(&str, f64)], &str); 7] = [
+        (&[], "no data"),
+        (&[("", f64::NAN)], "NaN"),
+        (&[("", f64::INFINITY)], "infinite"),
+        (&[("", -1.0)], "negative"),
+        (&[("q=a", 9.0), ("q=b", -1.0)], "{q=\"b\"} is negative"),
+        (&[("q=a", 9.0), ("q=b", f64::NAN)], "NaN"),
+        (&[("q=a", 5e15), ("q=b", 5e15)], "above 9e15"),
+    ];
+    for (samples, cause) in bad_readings {
+        let rig = Rig::new(&["m: {SOURCE}"]);
+        rig.set("m", 900.0);
+        let good = rig.ask("m", "shop", "").await.unwrap();
+        rig.set_samples("m", samples);
+        pass(29.0).await;
+        assert_eq!(rig.outcome("m").await, (900.0, State::Held), "{cause}");
+        assert_eq!(rig.ask("m", "shop", "").await.unwrap().timestamp, good.timestamp);
+        pass(2.0).await;
+        let message = rig.unavailable("m").await;
+        assert!(message.starts_with("m: source s: ") && message.contains(cause), "{message}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_bad_series_spoils_only_the_questions_that_select_it() {
+    let rig = Rig::new(&["m: {SOURCE}"]);
+    rig.set_samples("m", &[("q=a", 1.0), ("q=b", 2.0)]);
+    assert_eq!(rig.selected("m", "q=a").await, 1.0);
+    rig.set_samples("m", &[("q=a", f64::NAN), ("q=b", 3.0)]);
+    pass(2.0).await;
+    assert_eq!(rig.ask("m", "shop", "q=a").await.unwrap().state, State::Held);
+    rig.fail("m");
+    pass(2.0).await;
+    assert_eq!(rig.selected("m", "q=b").await, 3.0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn when_no_data_covers_nothing_and_nan_but_no_failure() {
+    let rig = Rig::new(&["m: {SOURCE, whenNoData: 0}"]);
+    for (samples, expected) in [(vec![], 0.0), (vec![("q=a", f64::NAN), ("q=b", 2.0)], 2.0)] {
+        rig.set_samples("m", &samples);
+        let answer = rig.ask("m", "shop", "").await.unwrap();
+        assert_eq!((total(&answer), answer.warnings.len()), (expected, 0));
+        pass(1.0).await;
+    }
+    rig.fail("m");
+    assert!(rig.unavailable("m").await.contains("connection refused"));
+    rig.set("m", f64::INFINITY);
+    pass(1.0).await;
+    assert!(rig.unavailable("m").await.contains("infinite"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_selector_filters_and_a_miss_lists_what_exists() {
+    let rig = Rig::new(&["m: {SOURCE, whenNoData: 0, fallback: 7}"]);
+    rig.set_samples("m", &[("queue=a", 5.0), ("queue=b", 70.0)]);
+    assert_eq!(rig.selected("m", "queue=a").await, 5.0);
+    assert_eq!(rig.selected("m", "queue in (a,b)").await, 75.0);
+    let miss = rig.refusal("m", "queue=zz").await;
+    assert_eq!(miss.kind, RefusalKind::NotFound);
+    assert!(miss.message.ends_with("queue=zz matches no sample; the samples have queue in (a, b)"), "{miss}");
+    assert_eq!(rig.calls("m"), 1);
+
+    rig.set_samples("m", &[("queue=b", 90.0)]);
+    pass(1.0).await;
+    assert_eq!(rig.value("m").await, 90.0);
+    assert_eq!(rig.refusal("m", "queue=a").await.kind, RefusalKind::NotFound);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_large_reading_selects_as_a_small_one_does() {
+    let rig = Rig::new(&["m: {SOURCE}"]);
+    let labels: Vec<String> = (0..1000).map(|n| format!("id={n},digit={}", n % 10)).collect();
+    rig.set_samples("m", &labels.iter().zip(0..).map(|(text, n)| (text.as_str(), f64::from(n))).collect::<Vec<_>>());
+    assert_eq!(rig.selected("m", "id=737").await, 737.0);
+    assert_eq!(rig.selected("m", "digit=3,id<20").await, 16.0);
+    assert_eq!(rig.refusal("m", "digit=3,id=4").await.kind, RefusalKind::NotFound);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_metric_does_not_exist_for_other_namespaces() {
+    let restricted = Rig::new(&["QueueDepth: {SOURCE, namespaces: [shop]}", "twice: {formula: QueueDepth * 2}"]);
+    restricted.set("QueueDepth", 4.0);
+    assert_eq!((restricted.value("queuedepth").await, restricted.value("twice").await), (4.0, 8.0));
+    assert!(restricted.refusal("queuedept", "").await.message.ends_with("did you mean QueueDepth?"));
+
+    let empty = Rig::new(&[]);
+    for name in ["queuedepth", "queuedept", "twice"] {
+        let message = restricted.ask(name, "other", "").await.unwrap_err().message;
+        assert_eq!(message, empty.ask(name, "other", "").await.unwrap_err().message);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn namespace_label_keeps_tenants_apart() {
+    let rig = Rig::new(&["m: {SOURCE, namespaceLabel: ns}", "typo: {SOURCE, namespaceLabel: nss, whenNoData: 0}"]);
+    for metric in ["m", "typo"] {
+        rig.set_samples(metric, &[("ns=shop,q=mine", 1.0), ("ns=bank,q=private", 20.0), ("q=nobodys", 300.0)]);
+    }
+    assert_eq!(rig.value("m").await, 1.0);
+    assert_eq!(total(&rig.ask("m", "bank", "").await.unwrap()), 20.0);
+    for refusal in
+        [rig.refusal("m", "q=zz").await, rig.ask("m", "other", "").await.unwrap_err(), rig.refusal("typo", "").await]
+    {
+        assert_eq!(refusal.kind, RefusalKind::NotFound);
+        assert!(!refusal.message.contains("private") && !refusal.message.contains("bank"), "{refusal}");
+    }
+    assert_eq!(rig.refusal("m", "ns=bank").await.kind, RefusalKind::NotFound);
+}
+
+#[tokio::test(start_paused = true)]
+async fn placeholders_are_filled_from_the_request_and_not_applied_again() {
+    let rig = Rig::new(&["m: {KEYED(<<namespace>>:<<queue>>)}"]);
+    rig.set("m", 3.0);
+    assert_eq!(rig.selected("m", "queue=mail").await, 3.0);
+    assert_eq!(rig.refusal("m", "queue=mail,namespace=bank").await.kind, RefusalKind::NotFound);
+    let filled = Arguments::from_iter([("namespace", "shop"), ("queue", "mail")]);
+    assert_eq!(rig.edit("m", |script| script.calls.clone()), [filled]);
+    for selector in ["", "queue", "queue=", "queue!=a", "queue in (a,b)", "queue=a,queue=b"] {
+        let refusal = rig.refusal("m", selector).await;
+        assert!(refusal.kind == RefusalKind::BadRequest && refusal.message.contains("<<queue>>"), "{selector}");
+    }
+    assert_eq!(rig.ask("m", "a\"}or{", "queue=a").await.unwrap_err().kind, RefusalKind::BadRequest);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_report_tells_what_happened_and_calls_nothing() {
+    let rig = Rig::new(&["m: {SOURCE}"]);
+    rig.set("m", 5.0);
+    rig.value("m").await;
+    rig.value("m").await;
+    rig.fail("m");
+    pass(10.0).await;
+    rig.value("m").await;
+    let report = rig.engine.report().remove(0);
+    let points: Vec<_> = report.points.iter().map(|point| (point.value, point.state)).collect();
+    assert_eq!(points, [(Some(5.0), State::Fresh), (Some(5.0), State::Held)]);
+    assert_eq!((report.askers, report.age), (vec!["shop".to_owned()], Some(Duration::from_secs(10))));
+    assert_eq!(report.last_error.unwrap(), "m: source s: connection refused");
+    let backend = report.backend.unwrap();
+    assert_eq!((backend.calls, backend.cache_hits, backend.errors), (2, 1, vec![(ErrorKind::Unreachable, 1)]));
+    assert_eq!(rig.calls("m"), 2);
+}

@@ -1,0 +1,244 @@
+//! The gate on a paused clock, with kube-apiserver played by a stand-in. The real one is in the integration tests.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use axum::http::{HeaderName, HeaderValue};
+use futures::future::join_all;
+use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, date_time_ymd};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, UnixTime};
+use tidegauge_lab::{Authority, KeyPair};
+use tokio::time::{Instant, sleep};
+
+use super::verdicts::{FRESH, GRACE, PATIENCE, REVIEW_TIMEOUT};
+use super::*;
+use tidegauge_cluster::reviews::Review;
+
+#[derive(Clone, Copy, Default)]
+enum Mood {
+    #[default]
+    Allows,
+    Denies,
+    Fails,
+    Hangs,
+}
+
+#[derive(Clone, Default)]
+struct ApiServer {
+    mood: Arc<Mutex<Mood>>,
+    /// The user of each SubjectAccessReview.
+    asked: Arc<Mutex<Vec<String>>>,
+}
+
+impl ApiServer {
+    fn set(&self, mood: Mood) {
+        *self.mood.lock().unwrap() = mood;
+    }
+
+    fn asked(&self) -> Vec<String> {
+        self.asked.lock().unwrap().clone()
+    }
+
+    fn answer<V: Send + 'static>(&self, yes: V) -> Review<V> {
+        let mood = *self.mood.lock().unwrap();
+        Box::pin(async move {
+            sleep(Duration::from_millis(5)).await;
+            match mood {
+                Mood::Allows => Ok(Some(yes)),
+                Mood::Denies => Ok(None),
+                Mood::Fails => Err("down".into()),
+                Mood::Hangs => std::future::pending().await,
+            }
+        })
+    }
+}
+
+impl Reviewer for ApiServer {
+    fn review_token(&self, token: &str) -> Review<Arc<User<'static>>> {
+        self.answer(Arc::new(User { name: token.to_owned().into(), ..User::default() }))
+    }
+
+    fn review_access(&self, user: &User<'_>, _: &Access<'_>) -> Review<()> {
+        self.asked.lock().unwrap().push(format!("{} {:?} {:?} {:?}", user.name, user.uid, user.groups, user.extra));
+        self.answer(())
+    }
+}
+
+struct Cluster {
+    gate: Gate,
+    api_server: ApiServer,
+    proxy_ca: Authority,
+    proxy: Peer,
+}
+
+fn settings(proxy_ca: &Authority, client_ca: &Authority) -> BTreeMap<String, String> {
+    let pairs = [
+        ("client-ca-file", &*client_ca.certificate),
+        ("requestheader-client-ca-file", &*proxy_ca.certificate),
+        ("requestheader-allowed-names", r#"["front-proxy"]"#),
+        ("requestheader-username-headers", r#"["X-Remote-User"]"#),
+        ("requestheader-group-headers", r#"["X-Remote-Group"]"#),
+        ("requestheader-extra-headers-prefix", r#"["X-Remote-Extra-"]"#),
+    ];
+    pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
+}
+
+fn peer_with(pair: &KeyPair) -> Peer {
+    Peer::new(&[CertificateDer::from_pem_slice(pair.certificate.as_bytes()).unwrap()])
+}
+
+impl Cluster {
+    fn new() -> Self {
+        let (proxy_ca, api_server) = (Authority::new("proxy-ca"), ApiServer::default());
+        let trust = Trust::parse(&settings(&proxy_ca, &Authority::new("client-ca"))).unwrap();
+        let gate = Gate::new(Arc::new(ArcSwap::from_pointee(trust)), api_server.clone());
+        Self { gate, api_server, proxy: peer_with(&proxy_ca.client("front-proxy", None)), proxy_ca }
+    }
+
+    async fn ask(&self, peer: Option<&Peer>, headers: &[(&str, &str)]) -> Result<(), Denial> {
+        let header = |(name, value): &(&str, &str)| {
+            (name.parse::<HeaderName>().unwrap(), HeaderValue::from_bytes(value.as_bytes()).unwrap())
+        };
+        let access = Access::Path { verb: "get", path: "/metrics".into() };
+        self.gate.admit(peer, &headers.iter().map(header).collect(), &access).await
+    }
+
+    async fn proxied(&self, user: &str) -> Result<(), Denial> {
+        self.ask(Some(&self.proxy), &[("x-remote-user", user)]).await
+    }
+
+    async fn wait_to_get_in(&self, user: &str) -> Duration {
+        let start = Instant::now();
+        assert_eq!(self.proxied(user).await, Ok(()));
+        start.elapsed()
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_proxy_headers_are_read_as_kubernetes_writes_them() {
+    let cluster = Cluster::new();
+    let headers = [
+        ("X-Remote-User", "zoë"),
+        ("X-Remote-Uid", "not listed, so not trusted"),
+        ("X-Remote-Group", "a,system:masters"),
+        ("X-Remote-Group", ""),
+        ("X-Remote-Group", "b"),
+        ("X-Remote-Extra-Example.com%2fScope", "x%2f"),
+    ];
+    cluster.ask(Some(&cluster.proxy), &headers).await.unwrap();
+    let expected = r#"zoë "" ["a,system:masters", "b", "system:authenticated"] [("example.com/scope", "x%2f")]"#;
+    assert_eq!(cluster.api_server.asked(), [expected]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_review_serves_all_who_ask_the_same_and_nobody_else() {
+    let cluster = Cluster::new();
+    assert!(join_all((0..100).map(|_| cluster.proxied("ann"))).await.iter().all(Result::is_ok));
+    assert_eq!(cluster.api_server.asked().len(), 1);
+
+    cluster.api_server.set(Mood::Denies);
+    assert_eq!(cluster.proxied("ann").await, Ok(()));
+    for difference in [("x-remote-group", "guests"), ("x-remote-extra-scope", "none")] {
+        let outcome = cluster.ask(Some(&cluster.proxy), &[("x-remote-user", "ann"), difference]).await;
+        assert!(matches!(outcome, Err(Denial::Forbidden(_))), "{difference:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_change_of_rights_counts_from_the_first_request_after_the_verdict_ages() {
+    let cluster = Cluster::new();
+    for (mood, gets_in) in [(Mood::Allows, true), (Mood::Denies, false), (Mood::Allows, true)] {
+        cluster.api_server.set(mood);
+        assert_eq!(cluster.proxied("ann").await.is_ok(), gets_in);
+        sleep(FRESH).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outage_keeps_known_callers_in_for_a_while_and_lets_nobody_new_in() {
+    for mood in [Mood::Hangs, Mood::Fails] {
+        let cluster = Cluster::new();
+        let token = [("authorization", "bEaReR cy")];
+        cluster.proxied("ann").await.unwrap();
+        cluster.proxied("bob").await.unwrap();
+        cluster.ask(None, &token).await.unwrap();
+        cluster.api_server.set(Mood::Denies);
+        cluster.proxied("refused").await.unwrap_err();
+        cluster.api_server.set(mood);
+
+        sleep(FRESH).await;
+        assert!(cluster.wait_to_get_in("ann").await <= PATIENCE);
+        assert_eq!(cluster.wait_to_get_in("bob").await, Duration::ZERO);
+        assert_eq!(cluster.ask(None, &token).await, Ok(()));
+        for stranger in ["new", "refused"] {
+            let start = Instant::now();
+            assert!(matches!(cluster.proxied(stranger).await, Err(Denial::Undecided(_))));
+            assert!(start.elapsed() <= REVIEW_TIMEOUT);
+        }
+        let probe = [("x-remote-user", "system:kube-aggregator"), ("x-remote-group", "system:masters")];
+        assert_eq!(cluster.ask(Some(&cluster.proxy), &probe).await, Ok(()));
+
+        sleep(GRACE - 3 * FRESH).await;
+        assert_eq!(cluster.wait_to_get_in("ann").await, Duration::ZERO);
+        sleep(2 * FRESH).await;
+        assert!(matches!(cluster.proxied("ann").await, Err(Denial::Undecided(_))));
+
+        cluster.api_server.set(Mood::Allows);
+        sleep(FRESH).await;
+        assert_eq!(cluster.proxied("new").await, Ok(()));
+    }
+}
+
+#[test]
+fn the_verdict_on_a_connection_ends_with_its_certificate() {
+    let cluster = Cluster::new();
+    let now = time::OffsetDateTime::now_utc();
+    let mut params = CertificateParams::default();
+    params.distinguished_name.push(DnType::CommonName, "front-proxy");
+    (params.not_before, params.not_after) = (now + Duration::from_secs(100), now + Duration::from_secs(200));
+    let peer = peer_with(&cluster.proxy_ca.sign(params));
+    let is_proxy_after = |seconds| {
+        let moment = UnixTime::since_unix_epoch(Duration::from_secs(now.unix_timestamp() as u64 + seconds));
+        peer.standing_at(&cluster.gate.trust.load(), moment).unwrap().is_proxy
+    };
+    assert_eq!([0, 100, 200, 201].map(is_proxy_after), [false, true, true, false]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_certificate_is_told_why() {
+    let cluster = Cluster::new();
+    let mut for_servers = CertificateParams::default();
+    for_servers.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+    let mut expired = CertificateParams::default();
+    expired.not_after = date_time_ymd(2001, 1, 1);
+    let cases = [
+        (cluster.proxy_ca.sign(for_servers), "is not for client authentication"),
+        (cluster.proxy_ca.sign(expired), "has expired"),
+        (cluster.proxy_ca.client("other", None), "requestheader-allowed-names"),
+        (Authority::new("proxy-ca").client("front-proxy", None), "the client certificate"),
+    ];
+    for (pair, cause) in cases {
+        let outcome = cluster.ask(Some(&peer_with(&pair)), &[("x-remote-user", "ann")]).await;
+        assert!(matches!(&outcome, Err(Denial::Unauthenticated(text)) if text.contains(cause)), "{outcome:?}");
+    }
+    assert_eq!(cluster.api_server.asked(), [""; 0]);
+}
+
+#[test]
+fn damaged_settings_are_named_and_emptied_ones_change_nothing() {
+    let authority = Authority::new("one-for-all");
+    let with = |key: &str, value: &str| {
+        let mut data = settings(&authority, &authority);
+        data.insert(key.into(), value.into());
+        Trust::parse(&data)
+    };
+    for key in ["client-ca-file", "requestheader-allowed-names", "requestheader-group-headers"] {
+        assert!(with(key, "garbage").unwrap_err().starts_with(key));
+    }
+    let good = with("unknown-key", "").unwrap();
+    assert_eq!(good.concern(), None);
+    assert_eq!(Trust::default().or_earlier(&good), good);
+    assert!(with("requestheader-allowed-names", "[]").unwrap().concern().unwrap().contains("pose as any user"));
+}

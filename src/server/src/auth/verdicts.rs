@@ -1,0 +1,180 @@
+//! Remembers kube-apiserver's verdicts, and bridges the times when it gives none.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::Shared;
+use moka::policy::EvictionPolicy;
+use moka::sync::Cache;
+use parking_lot::Mutex;
+use ring::digest;
+use tokio::sync::{Semaphore, oneshot};
+use tokio::time::{Instant, sleep, timeout};
+
+use tidegauge_cluster::reviews::Review;
+use tidegauge_cluster::user::{Access, User};
+
+/// A verdict younger than this is used without asking again.
+pub(super) const FRESH: Duration = Duration::from_secs(10);
+/// A yes younger than this stands in while kube-apiserver is slow or down.
+pub(super) const GRACE: Duration = Duration::from_secs(300);
+/// How long a caller with such a yes waits for the new verdict, so that a withdrawn right ends at once.
+pub(super) const PATIENCE: Duration = Duration::from_millis(250);
+pub(super) const REVIEW_TIMEOUT: Duration = Duration::from_secs(5);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
+const MAX_REVIEWS_AT_ONCE: usize = 64;
+
+/// A question on its way to a digest, which keeps tokens out of the cache, and entries small however many groups a
+/// user has.
+pub(super) struct Fingerprint(Vec<u8>);
+
+impl Default for Fingerprint {
+    fn default() -> Self {
+        Self(Vec::with_capacity(512))
+    }
+}
+
+// Neither end mark occurs in UTF-8, so no two questions give the same bytes.
+impl Fingerprint {
+    pub fn add(&mut self, field: &str) {
+        self.0.extend_from_slice(field.as_bytes());
+        self.0.push(0xff);
+    }
+
+    pub fn add_user(&mut self, user: &User<'_>) {
+        self.add(&user.name);
+        self.add(&user.uid);
+        user.groups.iter().for_each(|group| self.add(group));
+        self.end_list();
+        for (key, value) in &user.extra {
+            self.add(key);
+            self.add(value);
+        }
+        self.end_list();
+    }
+
+    pub fn add_access(&mut self, access: &Access<'_>) {
+        let fields: &[&str] = match access {
+            Access::Resource { verb, group, version, namespace, resource, name, subresource } => {
+                &[verb, group, version, namespace, resource, name, subresource]
+            }
+            Access::Path { verb, path } => &[verb, path],
+        };
+        fields.iter().for_each(|field| self.add(field));
+    }
+
+    fn end_list(&mut self) {
+        self.0.push(0xfe);
+    }
+
+    fn finish(self) -> [u8; digest::SHA256_OUTPUT_LEN] {
+        let mut key = [0; digest::SHA256_OUTPUT_LEN];
+        key.copy_from_slice(digest::digest(&digest::SHA256, &self.0).as_ref());
+        key
+    }
+}
+
+type Outcome<V> = Result<Option<V>, String>;
+type Running<V> = Shared<oneshot::Receiver<Outcome<V>>>;
+
+struct Slot<V> {
+    verdict: Option<(Option<V>, Instant)>,
+    running: Option<Running<V>>,
+}
+
+impl<V: Clone> Slot<V> {
+    fn younger_than(&self, age: Duration) -> Option<Option<V>> {
+        self.verdict.as_ref().filter(|(_, asked)| asked.elapsed() < age).map(|(verdict, _)| verdict.clone())
+    }
+}
+
+/// What all reviews of one kind share.
+struct Line {
+    kind: &'static str,
+    turns: Semaphore,
+    /// The latest review was late or failed, so nobody with a yes waits for the next.
+    is_slow: AtomicBool,
+    is_failing: AtomicBool,
+}
+
+pub(super) struct Verdicts<V> {
+    slots: Cache<[u8; digest::SHA256_OUTPUT_LEN], Arc<Mutex<Slot<V>>>>,
+    line: Arc<Line>,
+}
+
+impl<V: Clone + Send + Sync + 'static> Verdicts<V> {
+    pub fn new(kind: &'static str, capacity: u64) -> Self {
+        let turns = Semaphore::new(MAX_REVIEWS_AT_ONCE);
+        Self {
+            slots: Cache::builder().max_capacity(capacity).eviction_policy(EvictionPolicy::lru()).build(),
+            line: Arc::new(Line { kind, turns, is_slow: false.into(), is_failing: false.into() }),
+        }
+    }
+
+    /// Callers with the same question share one review.
+    pub async fn get(&self, question: Fingerprint, review: impl FnOnce() -> Review<V>) -> Outcome<V> {
+        let key = question.finish();
+        let empty = || Arc::new(Mutex::new(Slot { verdict: None, running: None }));
+        let slot = self.slots.get(&key).unwrap_or_else(|| self.slots.get_with(key, empty));
+        let (earlier_yes, running) = {
+            let mut state = slot.lock();
+            if let Some(verdict) = state.younger_than(FRESH) {
+                return Ok(verdict);
+            }
+            let running = state.running.get_or_insert_with(|| self.start(slot.clone(), review())).clone();
+            (state.younger_than(GRACE).flatten(), running)
+        };
+        let Some(earlier_yes) = earlier_yes else {
+            return running.await.unwrap_or_else(|_| Err("the server is shutting down".into()));
+        };
+        if !self.line.is_slow.load(Ordering::Relaxed) {
+            match timeout(PATIENCE, running).await {
+                Ok(Ok(Ok(verdict))) => return Ok(verdict),
+                _ => self.line.is_slow.store(true, Ordering::Relaxed),
+            }
+        }
+        Ok(Some(earlier_yes))
+    }
+
+    /// The review has a task of its own, so that it outlives a caller who stops waiting.
+    fn start(&self, slot: Arc<Mutex<Slot<V>>>, review: Review<V>) -> Running<V> {
+        let (sender, receiver) = oneshot::channel();
+        let line = self.line.clone();
+        tokio::spawn(async move {
+            let asked = Instant::now();
+            let outcome = line.send(review).await;
+            if let Ok(verdict) = &outcome {
+                slot.lock().verdict = Some((verdict.clone(), asked));
+            }
+            let has_failed = outcome.is_err();
+            let _ = sender.send(outcome);
+            if has_failed {
+                sleep(PAUSE_AFTER_FAILURE).await;
+            }
+            slot.lock().running = None;
+        });
+        receiver.shared()
+    }
+}
+
+impl Line {
+    async fn send<V>(&self, review: Review<V>) -> Outcome<V> {
+        let asked = Instant::now();
+        let in_turn = async {
+            let _turn = self.turns.acquire().await;
+            review.await
+        };
+        let outcome = timeout(REVIEW_TIMEOUT, in_turn)
+            .await
+            .unwrap_or_else(|_| Err(format!("kube-apiserver gave no verdict within {REVIEW_TIMEOUT:?}")));
+        self.is_slow.store(outcome.is_err() || asked.elapsed() > PATIENCE, Ordering::Relaxed);
+        match (&outcome, self.is_failing.swap(outcome.is_err(), Ordering::Relaxed)) {
+            (Err(cause), false) => tracing::warn!(kind = self.kind, cause, "reviews fail: only known callers get in"),
+            (Ok(_), true) => tracing::info!(kind = self.kind, "reviews work again"),
+            _ => {}
+        }
+        outcome
+    }
+}

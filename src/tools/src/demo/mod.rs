@@ -1,0 +1,71 @@
+//! `demo`: the real server, reading a sample shop over loopback while stand-ins for HPAs ask it.
+
+mod asker;
+mod sale;
+mod shop;
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::net::TcpListener;
+use tokio::time::{Instant, sleep_until};
+
+use self::asker::{Asker, COUPONS};
+use self::sale::{STORY, Sale};
+use tidegauge_catalog::{Files, Kinds};
+use tidegauge_server::{self as server, Certificate, ConfigOrigin, Mode, Options};
+
+/// The usual ports may be taken, or wanted by a real server a moment later.
+const ANY_FREE_PORT: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+
+type Print = fn(&str) -> anyhow::Result<()>;
+
+/// Runs until Ctrl-C or SIGTERM.
+pub async fn run(kinds: Kinds, print: Print) -> anyhow::Result<()> {
+    let (sale, start) = (Sale::starting_now(), Instant::now());
+    let listener = TcpListener::bind(ANY_FREE_PORT).await.context("cannot listen on loopback")?;
+    let config = include_str!("config.yaml")
+        .replace("SHOP", &format!("http://{}", listener.local_addr()?))
+        .replace("SECOND", &sale.floor_second().to_string());
+    tokio::spawn(axum::serve(listener, shop::router(sale)).into_future());
+
+    let options = Options {
+        config: ConfigOrigin::Embedded(Files::from_text("demo.yaml", &config)),
+        mode: Mode::Standalone,
+        certificate: Certificate::Throwaway,
+        address: ANY_FREE_PORT,
+        admin_address: Some(ANY_FREE_PORT),
+        shutdown_delay: Duration::ZERO,
+    };
+    server::run(kinds, options, |bound| {
+        let asker = Asker::new(bound.address)?;
+        print(&welcome(&asker, bound.admin_address.context("the status page has no address")?))?;
+        tokio::spawn(asker.clone().keep_asking());
+        tokio::spawn(narrate(asker, start, print));
+        Ok(())
+    })
+    .await
+}
+
+fn welcome(asker: &Asker, status_page: SocketAddr) -> String {
+    // curl would send even a loopback address to a proxy.
+    let has_proxy =
+        ["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"].iter().any(|name| std::env::var_os(name).is_some());
+    let direct = if has_proxy { " --noproxy '*'" } else { "" };
+    format!(
+        "tidegauge is serving the metrics of a sample shop in a flash sale. Ctrl-C ends it.\n\n\
+         Ask as an HPA does:\n  curl -sk {}{direct}\n\n\
+         Watch the status page:\n  http://{status_page}/",
+        asker.url(COUPONS)
+    )
+}
+
+async fn narrate(asker: Asker, start: Instant, print: Print) -> anyhow::Result<()> {
+    for (second, line) in STORY {
+        sleep_until(start + Duration::from_secs(second)).await;
+        let sum = asker.coupon_replicas().await.unwrap_or_else(|| "the server did not answer".into());
+        print(&format!("\n0:{second:02}  {line}\n      {sum}"))?;
+    }
+    Ok(())
+}

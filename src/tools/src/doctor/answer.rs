@@ -1,0 +1,119 @@
+//! An adapter's answer: what it adds up to, and whether it can be trusted.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use serde_json::Value;
+use tidegauge_source::parse_number;
+
+use super::finding::{Code, Finding};
+use super::refusal::Question;
+use super::report::plain;
+use super::workload::Scaled;
+use tidegauge_cluster::inspect::{Inspector, Reply, Unread};
+use tidegauge_hpa::{Metric, MetricKind, Usage, thousandths};
+
+/// For adapters that do not say so themselves. Cloud monitoring is a few minutes behind when all is well.
+const STALE_AGE: SignedDuration = SignedDuration::from_mins(10);
+/// Together a little longer than a source's default timeout.
+const PAUSES_WHILE_SLOW: [Duration; 3] = [Duration::from_millis(500), Duration::from_secs(1), Duration::from_secs(2)];
+
+#[derive(Deserialize)]
+struct Answer {
+    items: Option<Vec<Item>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Item {
+    #[serde(default)]
+    value: Value,
+    #[serde(default)]
+    described_object: Value,
+    timestamp: Option<String>,
+}
+
+/// tidegauge does not wait for a slow call, so one held answer proves nothing. The call's outcome does.
+pub async fn ask(cluster: &Inspector, path: &str) -> Result<Arc<Reply>, Unread> {
+    let mut reply = cluster.read(path).await?;
+    for pause in PAUSES_WHILE_SLOW {
+        if !reply.warnings().iter().any(|warning| warning.contains("no answer yet")) {
+            break;
+        }
+        tokio::time::sleep(pause).await;
+        reply = cluster.read_again(path).await?;
+    }
+    Ok(reply)
+}
+
+pub fn read(
+    reply: &Reply,
+    question: &Question<'_>,
+    metric: &Metric,
+    scaled: &Scaled,
+    findings: &mut Vec<Finding>,
+) -> Result<Usage, Finding> {
+    let answer: Answer = reply.json().map_err(|unread| question.failing(&unread.message))?;
+    let mut items = answer.items.unwrap_or_default();
+    if items.is_empty() {
+        return Err(question.unanswered());
+    }
+    if matches!(metric.kind, MetricKind::Object(_)) && items.len() > 1 {
+        return Err(question.failing("the adapter gives several values for one object"));
+    }
+    findings.extend(reply.warnings().iter().map(|warning| warned(question, warning)));
+    findings.extend(too_old(&items, reply, question));
+
+    if let Some(started) = scaled.started.as_ref().filter(|_| metric.kind == MetricKind::Pods) {
+        items.retain(|item| item.described_object["name"].as_str().is_some_and(|name| started.contains(name)));
+    }
+    if items.is_empty() {
+        let cause =
+            format!("{} has values only for pods that are Pending or ending, which the HPA ignores", metric.name);
+        return Err(Finding::fault(Code::NoPods, cause, "see why no pod runs: kubectl describe pods"));
+    }
+    let values = items.iter().map(|item| item.value.as_str().map_or(item.value.as_f64(), parse_number));
+    let values: Option<Vec<f64>> = values.map(|value| value.filter(|value| value.is_finite())).collect();
+    let values = values.ok_or_else(|| question.failing("the adapter gives a value that is no number"))?;
+    let total = values.into_iter().map(thousandths).fold(0, i64::saturating_add);
+    if total < 0 {
+        return Err(
+            question.failing(&format!("the value is {}, and a negative one sends an HPA to a bound", plain(total)))
+        );
+    }
+    Ok(Usage { total, pods: items.len().try_into().unwrap_or(i32::MAX) })
+}
+
+/// An HPA shows no `Warning` header, so it looks healthy while it scales on a stand-in.
+fn warned(question: &Question<'_>, warning: &str) -> Finding {
+    let name = question.name;
+    let standing_in = |code, what: &str, cause: &str| {
+        let origin = cause.rsplit_once("; serving ").map_or(cause, |(origin, _)| origin);
+        let fix = question.recognize(origin).unwrap_or_else(|| question.failing(origin)).fix;
+        Finding::fault(code, format!("{name} {what}: {cause}"), fix.unwrap_or_default())
+    };
+    let own_name = format!("{name}: ");
+    match warning.split_once(": ").map(|(state, cause)| (state, cause.strip_prefix(&own_name).unwrap_or(cause))) {
+        Some(("held", cause)) => standing_in(Code::Stale, "is stale, held at an earlier reading", cause),
+        Some(("fallback", cause)) => standing_in(Code::Fallback, "comes from a fallback", cause),
+        Some(("floor", cause)) if cause.contains("; serving ") => standing_in(Code::Floor, "has only its floor", cause),
+        Some(("floor", cause)) => Finding::note(Code::Floor, format!("{name} is above what was measured: {cause}")),
+        _ => Finding::note(Code::AdapterWarning, format!("the adapter warns about {name}: {warning}")),
+    }
+}
+
+fn too_old(items: &[Item], reply: &Reply, question: &Question<'_>) -> Option<Finding> {
+    let newest = items.iter().filter_map(|item| item.timestamp.as_ref()?.parse::<Timestamp>().ok()).max()?;
+    let age = reply.date()?.duration_since(newest);
+    // A time of zero was never set.
+    (question.adapter.is_tidegauge != Some(true) && newest.as_second() > 0 && age > STALE_AGE).then(|| {
+        let cause = format!(
+            "{} is stale: its newest value is {} minutes old, and the HPA ignores age",
+            question.name,
+            age.as_mins()
+        );
+        Finding::fault(Code::Stale, cause, "check the adapter's backend and its log")
+    })
+}

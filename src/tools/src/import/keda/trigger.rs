@@ -1,0 +1,205 @@
+//! A trigger's settings, from its metadata, its authentication and its workload's environment.
+
+use std::str::FromStr;
+
+use serde_json::{Value, json};
+use tidegauge_source::text::one_line;
+
+use super::Unfit;
+use super::objects::{Objects, Origin, identity};
+use crate::import::input::{entries_at, text_at};
+use crate::import::notes::Remarks;
+use crate::manifest::Node;
+
+/// Where KEDA looks for the Secrets of a ClusterTriggerAuthentication, unless it was installed elsewhere.
+const KEDA_NAMESPACE: &str = "keda";
+
+struct Setting<'a> {
+    name: &'a str,
+    origin: Origin<'a>,
+    is_read: bool,
+}
+
+pub struct Trigger<'a> {
+    scaled: &'a Node,
+    /// Its name among the object's triggers.
+    label: String,
+    settings: Vec<Setting<'a>>,
+    pub remarks: Remarks,
+    /// The Secrets to make, which matter only if the trigger converts.
+    pub steps: Vec<String>,
+}
+
+impl<'a> Trigger<'a> {
+    pub fn new(scaled: &'a Node, label: &str) -> Self {
+        Self { scaled, label: label.into(), settings: Vec::new(), remarks: Remarks::default(), steps: Vec::new() }
+    }
+
+    pub fn load(&mut self, node: &'a Node, objects: &Objects<'a>) -> Result<(), Unfit> {
+        node.with_keys(&["type", "name", "metadata", "authenticationRef", "metricType", "useCachedMetrics"])?;
+        let mut from_environment = Vec::new();
+        for entry in entries_at(node, "metadata")? {
+            let Some(value) = node.get("metadata").and_then(|metadata| metadata.get(entry.key())) else { continue };
+            match (entry.key().strip_suffix("FromEnv"), value.text()?.trim()) {
+                (_, "") => {}
+                (Some(name), variable) => from_environment.push((name, objects.variable(self.scaled, None, variable))),
+                (None, value) => self.add(entry.key(), Origin::Inline(value)),
+            }
+        }
+        from_environment.into_iter().for_each(|(name, origin)| self.add(name, origin));
+        node.get("authenticationRef").map_or(Ok(()), |reference| self.load_authentication(reference, objects))
+    }
+
+    fn add(&mut self, name: &'a str, origin: Origin<'a>) {
+        self.settings.push(Setting { name, origin, is_read: false });
+    }
+
+    fn load_authentication(&mut self, reference: &Node, objects: &Objects<'a>) -> Result<(), Unfit> {
+        let (kind, name) =
+            (text_at(reference, "kind").unwrap_or("TriggerAuthentication"), reference.require("name")?.text()?);
+        let namespace = if kind.starts_with("Cluster") { KEDA_NAMESPACE } else { identity(self.scaled).0 };
+        let missing = || format!("the {kind} {namespace}/{name} is not in the input; add it");
+        let spec = objects.get(kind, namespace, name).ok_or_else(missing)?.require("spec")?;
+        for store in spec.entries()?.iter().filter(|store| spec.get(store.key()).is_some()) {
+            let entries = match store.key() {
+                "secretTargetRef" | "configMapTargetRef" | "env" | "boundServiceAccountToken" => {
+                    spec.list(store.key())?
+                }
+                "podIdentity" if text_at(store, "provider") == Some("none") => continue,
+                _ if store.get("secrets").is_some() => store.list("secrets")?,
+                other => return Err(format!("its {kind} {name} signs in with {other}, which has no equivalent").into()),
+            };
+            for entry in entries {
+                let text = |key: &str| entry.require(key)?.text();
+                let origin = match store.key() {
+                    "secretTargetRef" => Origin::Secret { namespace, name: text("name")?, key: text("key")? },
+                    "configMapTargetRef" => objects.in_config_map(namespace, text("name")?, text("key")?),
+                    "env" => objects.variable(self.scaled, text_at(entry, "containerName"), text("name")?),
+                    other => Origin::Elsewhere(other),
+                };
+                self.add(text("parameter")?, origin);
+            }
+        }
+        Ok(())
+    }
+
+    /// The first setting with one of these names.
+    pub fn origin(&mut self, names: &[&str]) -> Option<Origin<'a>> {
+        let setting = self.settings.iter_mut().find(|setting| names.contains(&setting.name))?;
+        setting.is_read = true;
+        Some(setting.origin)
+    }
+
+    /// A setting that has to stand in the config itself.
+    pub fn text(&mut self, names: &[&str]) -> Result<Option<&'a str>, Unfit> {
+        let place = match self.origin(names) {
+            None => return Ok(None),
+            Some(Origin::Inline(text)) => return Ok(Some(text)),
+            Some(Origin::Secret { name, .. }) => format!("the Secret {name}"),
+            Some(Origin::Variable(name)) => format!("the variable {name}, which no workload in the input defines"),
+            Some(Origin::Elsewhere(place)) => place.into(),
+        };
+        Err(format!("{} comes from {place}; write it in the trigger's metadata and import again", names.join(" or "))
+            .into())
+    }
+
+    pub fn require(&mut self, name: &str) -> Result<&'a str, Unfit> {
+        self.text(&[name])?.ok_or_else(|| format!("it has no {name}").into())
+    }
+
+    /// A query, a key or a path, in which we would take `<<` for the start of a placeholder.
+    pub fn literal(&mut self, name: &str) -> Result<&'a str, Unfit> {
+        let text = self.require(name)?;
+        if text.contains("<<") {
+            Err(format!("{name} has <<, which would start a placeholder").into())
+        } else {
+            Ok(text)
+        }
+    }
+
+    pub fn number<T: FromStr>(&mut self, name: &str) -> Result<Option<T>, Unfit> {
+        let parse = |text: &str| {
+            text.parse().map_err(|_| format!("{name} is not a fitting number: {}", one_line(text, 40)).into())
+        };
+        self.text(&[name])?.map(parse).transpose()
+    }
+
+    pub fn flag(&mut self, name: &str) -> Result<Option<bool>, Unfit> {
+        match self.text(&[name])?.map(str::to_lowercase).as_deref() {
+            None => Ok(None),
+            Some("true" | "t" | "1") => Ok(Some(true)),
+            Some("false" | "f" | "0") => Ok(Some(false)),
+            Some(_) => Err(format!("{name} is neither true nor false").into()),
+        }
+    }
+
+    /// A reference to a setting, wherever its value is now.
+    pub fn secret(&mut self, names: &[&str]) -> Option<Value> {
+        let setting = names.first()?;
+        Some(match self.origin(names)? {
+            Origin::Secret { namespace, name, key } => {
+                let copy = format!("{namespace}.{name}");
+                self.steps.push(format!(
+                    "copy the Secret {namespace}/{name} to tidegauge's namespace as {copy}, and list it in the chart's secrets"
+                ));
+                json!({"file": format!("/run/secrets/{copy}/{key}")})
+            }
+            Origin::Variable(name) => self.secret_file(name, &format!("the value of the variable {name}")),
+            Origin::Inline(_) => self.secret_to_move(setting, setting),
+            Origin::Elsewhere(place) => self.secret_to_move(setting, &format!("{setting} (from {place})")),
+        })
+    }
+
+    /// A reference to a value that is in no Secret yet.
+    pub fn secret_to_move(&mut self, key: &str, what: &str) -> Value {
+        self.secret_file(&format!("{}-{key}", self.label), &format!("the {} trigger's {what}", self.label))
+    }
+
+    fn secret_file(&mut self, key: &str, what: &str) -> Value {
+        let (namespace, name) = identity(self.scaled);
+        self.steps.push(format!(
+            "put {what} under the key {key} of a Secret {namespace}.{name} in tidegauge's namespace, and list it in \
+             the chart's secrets"
+        ));
+        json!({"file": format!("/run/secrets/{namespace}.{name}/{key}")})
+    }
+
+    /// The `tls` of a source, for a connection that uses it.
+    pub fn tls(&mut self, settings: &mut Value, has_identity: bool) -> Result<(), Unfit> {
+        let identity: &[&[&str]] = if has_identity { &[&["cert", "Cert"], &["key"]] } else { &[] };
+        for names in [&["ca"][..]].iter().chain(identity) {
+            if let Some(secret) = self.secret(names) {
+                settings["tls"][names[0]] = secret;
+            }
+        }
+        if self.flag("unsafeSsl")? == Some(true) {
+            // With it KEDA makes no use of a CA.
+            settings["tls"].as_object_mut().map(|tls| tls.shift_remove("ca"));
+            settings["tls"]["insecureSkipVerify"] = true.into();
+        }
+        match self.origin(&["keyPassword"]) {
+            Some(_) => Err("its TLS key is encrypted; store it decrypted, and remove keyPassword".into()),
+            None => Ok(()),
+        }
+    }
+
+    /// KEDA resolves a bare name in its own namespace.
+    pub fn check_host(&mut self, host: &str) {
+        if !host.contains(['.', ':']) && host != "localhost" {
+            self.remarks.differs(format!("the host {host} has no namespace, and will be looked up in tidegauge's"));
+        }
+    }
+
+    /// Names each setting that nothing has read.
+    pub fn remark_on_unread(&mut self) {
+        for Setting { name, origin, .. } in self.settings.iter().filter(|setting| !setting.is_read) {
+            match (name.starts_with("activation"), origin) {
+                (true, Origin::Inline("0")) => {}
+                (true, _) => self.remarks.differs(format!("{name} is not used, since an HPA does not scale to zero")),
+                // Older versions of KEDA made the external metric's name from it.
+                _ if *name == "metricName" => self.remarks.differs("metricName is not used; the metric has a new name"),
+                _ => self.remarks.leave_out(format!("the setting {name} is unknown or has no effect here")),
+            }
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Stands in for every source: with the trace, or in a closed loop with the model service.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::anyhow;
+use async_trait::async_trait;
+use parking_lot::{Mutex, MutexGuard};
+use tidegauge_source::{Arguments, ErrorKind, Labels, Reading, Sample, SourceError};
+use tokio::time::Instant;
+
+use super::report::span;
+use super::service::Service;
+use super::trace::{Cell, Trace};
+use super::{Plan, Settings};
+use tidegauge_engine::{Catalog, Fetcher, Metric};
+
+/// The column of a closed loop's jobs a second.
+pub const ARRIVALS: &str = "arrivals";
+
+/// What the model service can publish.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Signal {
+    /// Jobs waiting
+    Backlog,
+    /// A counter of the jobs that have come
+    Arrived,
+    /// Seconds that the oldest job has waited
+    Wait,
+}
+
+pub struct Replay {
+    pub trace: Trace,
+    /// When the first row is due. Until then, the load is as in that row.
+    origin: Instant,
+    warm_up: Duration,
+    /// For each row; all zero in an open loop.
+    arrivals: Vec<f64>,
+    service: Mutex<Service>,
+}
+
+impl Replay {
+    pub fn new(mut trace: Trace, plan: &Plan, warm_up: Duration, settings: &Settings) -> anyhow::Result<Arc<Self>> {
+        let arrivals_in = |(row, time): (usize, &Duration)| {
+            let columns = trace.columns_named(ARRIVALS).filter(|_| settings.pod_rate.is_some());
+            let total: Option<f64> = columns.map(|column| column.cells.get(row)?.amount()).sum();
+            total.ok_or_else(|| {
+                anyhow!("`{ARRIVALS}` needs a number, 0 or more, in every row; see {}", span(time.as_secs_f64()))
+            })
+        };
+        let arrivals = trace.times.iter().enumerate().map(arrivals_in).collect::<Result<_, _>>()?;
+        trace
+            .columns
+            .iter_mut()
+            .filter(|column| plan.counters.contains(&column.name))
+            .for_each(|column| column.undo_resets());
+        let service = Service::new(settings.replicas, settings.pod_rate.unwrap_or(1.0), settings.pod_startup);
+        Ok(Arc::new(Self { trace, origin: Instant::now() + warm_up, warm_up, arrivals, service: Mutex::new(service) }))
+    }
+
+    pub fn stand_in_for_sources(self: &Arc<Self>, catalog: Catalog, plan: &Plan, settings: &Settings) -> Catalog {
+        catalog.with_calls(|metric: &Metric| {
+            let name = metric.name.to_lowercase();
+            let tenant = metric.namespace_label.iter().map(|label| (label.as_str(), settings.namespace.as_str()));
+            let own = self.trace.columns.iter().enumerate().filter(|(_, column)| column.name == name);
+            Box::new(StandIn {
+                replay: self.clone(),
+                columns: own
+                    .map(|(index, column)| (index, column.labels.iter().chain(tenant.clone()).collect()))
+                    .collect(),
+                signal: settings.feeds.get(&name).map(|signal| (*signal, tenant.collect())),
+                is_counter: plan.counters.contains(&name),
+            })
+        })
+    }
+
+    pub async fn sleep_until(&self, time: Duration) {
+        tokio::time::sleep_until(self.origin + time).await;
+    }
+
+    pub fn service_at(&self, time: Duration) -> MutexGuard<'_, Service> {
+        let mut service = self.service.lock();
+        loop {
+            let row = self.trace.row_at(service.now);
+            let until = self.trace.times.get(row + 1).map_or(time, |next| time.min(*next));
+            service.run_until(until, self.arrivals.get(row).copied().unwrap_or_default());
+            if until == time {
+                return service;
+            }
+        }
+    }
+
+    /// The time in the trace, and the seconds of warm-up that have passed.
+    fn now(&self) -> (Duration, f64) {
+        let still_to_come = self.origin.saturating_duration_since(Instant::now());
+        (self.origin.elapsed(), self.warm_up.saturating_sub(still_to_come).as_secs_f64())
+    }
+}
+
+struct StandIn {
+    replay: Arc<Replay>,
+    /// Positions in the trace, each with the labels of its samples.
+    columns: Vec<(usize, Labels)>,
+    signal: Option<(Signal, Labels)>,
+    is_counter: bool,
+}
+
+impl StandIn {
+    fn read(&self, arguments: &Arguments) -> Result<Reading, SourceError> {
+        let Replay { trace, arrivals, .. } = &*self.replay;
+        let (time, warmed_up) = self.replay.now();
+        let mut reading = Reading::default();
+        if let Some((signal, labels)) = &self.signal {
+            let service = self.replay.service_at(time);
+            let value = match signal {
+                Signal::Backlog => service.backlog,
+                Signal::Arrived => service.arrived + arrivals.first().map_or(0.0, |rate| rate * warmed_up),
+                Signal::Wait => service.wait(),
+            };
+            reading.push(Sample::new(labels.clone(), value))?;
+            return Ok(reading);
+        }
+        if self.columns.is_empty() {
+            return Err(SourceError::new(ErrorKind::Unreachable, "not in the trace"));
+        }
+        let is_asked =
+            |labels: &Labels| arguments.iter().all(|(name, value)| labels.get(name).is_none_or(|own| own == value));
+        for (index, labels) in self.columns.iter().filter(|(_, labels)| is_asked(labels)) {
+            let Some(column) = trace.columns.get(*index) else { continue };
+            match if self.is_counter { trace.counter_at(column, time, warmed_up) } else { trace.gauge_at(column, time) }
+            {
+                Cell::Value(value) => reading.push(Sample::new(labels.clone(), value))?,
+                Cell::NoData => {}
+                Cell::Outage => return Err(SourceError::new(ErrorKind::Unreachable, "the trace marks an outage")),
+            }
+        }
+        Ok(if reading.samples.is_empty() { Reading::no_data("the trace has no value") } else { reading })
+    }
+}
+
+#[async_trait]
+impl Fetcher for StandIn {
+    async fn fetch(&self, arguments: &Arguments) -> Vec<Result<Reading, SourceError>> {
+        vec![self.read(arguments)]
+    }
+
+    fn describe(&self, _: usize, _: &Arguments) -> String {
+        "the trace".into()
+    }
+}
