@@ -4,6 +4,8 @@
 //! engine does all that. `docs/adding-a-source.md` walks through a whole one.
 
 mod error;
+mod host;
+mod measure;
 mod number;
 mod period;
 mod pods;
@@ -15,6 +17,8 @@ mod template;
 pub mod text;
 
 pub use error::{ErrorKind, SettingError, SettingErrors, SourceError};
+pub use host::{AddressPolicy, Host, HostGuard};
+pub use measure::Measure;
 pub use number::parse_number;
 pub use period::Period;
 pub use pods::{Pod, PodDirectory, PodWatch};

@@ -10,6 +10,9 @@ use crate::{ErrorKind, SourceError};
 /// The most samples that one reading may hold.
 pub const MAX_SAMPLES: usize = 200_000;
 
+/// [`Reading`] can gain no field without breaking the sources that build one, so a warning carries this mark.
+const LOWER_BOUND: &str = "partial: ";
+
 /// Label pairs sorted by name, cheap to clone.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Labels(Arc<[(Box<str>, Box<str>)]>);
@@ -96,6 +99,21 @@ impl Reading {
     pub fn with_warning(mut self, warning: impl Into<String>) -> Self {
         self.warnings.push(warning.into());
         self
+    }
+
+    /// Marks the values as lower bounds, as of a count that stopped at a limit. Such a reading scales nothing down.
+    pub fn at_least(self, why: impl fmt::Display) -> Self {
+        self.with_warning(format!("{LOWER_BOUND}{why}"))
+    }
+
+    /// The reasons given to [`Self::at_least`].
+    pub fn lower_bound_reasons(&self) -> impl Iterator<Item = &str> {
+        self.warnings.iter().filter_map(|warning| warning.strip_prefix(LOWER_BOUND))
+    }
+
+    /// The warnings but for those of [`Self::at_least`].
+    pub fn remarks(&self) -> impl Iterator<Item = &str> {
+        self.warnings.iter().map(String::as_str).filter(|warning| !warning.starts_with(LOWER_BOUND))
     }
 
     /// Adds a sample, unless that would pass [`MAX_SAMPLES`].

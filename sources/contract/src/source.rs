@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use crate::{Arguments, PodDirectory, Reading, SettingErrors, SourceError};
+use crate::{Arguments, Host, Measure, PodDirectory, Reading, SettingErrors, SourceError};
 
 /// One configured backend.
 #[async_trait]
@@ -25,8 +25,36 @@ pub trait Source: Sized + Send + Sync + 'static {
     /// works offline and a dead backend cannot hold up the start.
     fn build(settings: Self::Settings, context: &Context) -> Result<Self, SettingErrors>;
 
+    /// Hands the source its [`Host`], once, right after [`Self::build`] and under the same rules. A source that
+    /// overrides this promises to keep to [`Host::is_confined`].
+    fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
+        if host.is_confined() {
+            let message = format!("a source of kind {} cannot be confined to a namespace", Self::KIND);
+            return Err(SettingErrors::one("", message, "define it in the central config, and share it"));
+        }
+        Ok(())
+    }
+
+    /// What it reads from, without how it connects: one name for each server that holds the same data, such as
+    /// `host:port/database`. When an edit keeps one of the names, its metrics keep their values and history. With no
+    /// names, any edit starts them anew.
+    fn identity(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The `interval` of a metric that sets none. A backend whose calls are costly takes a longer one.
+    fn default_interval(&self) -> Duration {
+        Timing::default().interval
+    }
+
     /// Validates what one metric reads, under the same rules as [`Self::build`].
     fn prepare(&self, keys: Self::Keys, timing: Timing) -> Result<Self::Query, SettingErrors>;
+
+    /// If `query` reads a queue: the query for `measure` of the same queue, where the backend gives it truly. This is
+    /// how `keepWaitUnder` finds its signals.
+    fn signal(&self, _query: &Self::Query, _measure: Measure) -> Option<Self::Query> {
+        None
+    }
 
     /// The time within which [`Self::fetch`] returns, whatever the backend does.
     fn timeout(&self) -> Duration;
@@ -62,7 +90,7 @@ pub trait Query: Send + Sync + 'static {
     }
 }
 
-/// What the host lends to sources.
+/// What a source needs to be built. Other services come from the [`Host`].
 #[derive(Clone, Default)]
 pub struct Context {
     /// Absent when there is no cluster.

@@ -4,10 +4,11 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use schemars::{Schema, SchemaGenerator};
-use tidegauge_source::{Arguments, Context, Query, Reading, Registry, Source, SourceError, Timing};
+use tidegauge_source::{Arguments, Context, Host, HostGuard, Query, Reading, Registry, Source, SourceError, Timing};
 
 use super::decode;
 use super::node::{Entry, shown};
@@ -57,6 +58,7 @@ trait Kind: Send + Sync {
 }
 
 pub trait AnySource: Send + Sync {
+    fn default_interval(&self) -> Duration;
     fn prepare(&self, keys: &Entry, timing: Timing, report: &Report<'_>) -> Option<Prepared>;
     /// The queries are ones that this source prepared.
     fn fetcher(self: Arc<Self>, queries: Vec<AnyQuery>) -> Box<dyn Fetcher>;
@@ -138,9 +140,14 @@ impl<S: Source> Kind for PhantomData<S> {
         context: &Context,
         report: &Report<'_>,
     ) -> Option<(Arc<dyn AnySource>, Backend)> {
-        let source = decode::build(settings, report, |settings| S::build(settings, context))?;
+        let (host, guard) = Host::new(None);
+        let source = decode::build(settings, report, |settings| {
+            let mut source = S::build(settings, context)?;
+            source.attach(&host)?;
+            Ok(source)
+        })?;
         let backend = Backend::new(name, S::KIND, source.timeout());
-        Some((Arc::new(source), backend))
+        Some((Arc::new(Hosted { source, _guard: guard }), backend))
     }
 
     fn check_keys(&self, keys: &Entry, report: &Report<'_>) {
@@ -156,9 +163,19 @@ impl<S: Source> Kind for PhantomData<S> {
     }
 }
 
-impl<S: Source> AnySource for S {
+/// A source whose tasks end when it is dropped.
+struct Hosted<S> {
+    source: S,
+    _guard: HostGuard,
+}
+
+impl<S: Source> AnySource for Hosted<S> {
+    fn default_interval(&self) -> Duration {
+        self.source.default_interval()
+    }
+
     fn prepare(&self, keys: &Entry, timing: Timing, report: &Report<'_>) -> Option<Prepared> {
-        let query = decode::build(keys, report, |keys| Source::prepare(self, keys, timing))?;
+        let query = decode::build(keys, report, |keys| self.source.prepare(keys, timing))?;
         let mut placeholders = query.placeholders();
         placeholders.sort();
         placeholders.dedup();
@@ -167,19 +184,19 @@ impl<S: Source> AnySource for S {
 
     fn fetcher(self: Arc<Self>, queries: Vec<AnyQuery>) -> Box<dyn Fetcher> {
         let queries = queries.into_iter().filter_map(|query| query.downcast().ok()).collect();
-        Box::new(SharedFetch { source: self, queries })
+        Box::new(SharedFetch { hosted: self, queries })
     }
 }
 
 struct SharedFetch<S: Source> {
-    source: Arc<S>,
+    hosted: Arc<Hosted<S>>,
     queries: Vec<Arc<S::Query>>,
 }
 
 #[async_trait]
 impl<S: Source> Fetcher for SharedFetch<S> {
     async fn fetch(&self, arguments: &Arguments) -> Vec<Result<Reading, SourceError>> {
-        self.source.fetch_shared(&self.queries, arguments).await
+        self.hosted.source.fetch_shared(&self.queries, arguments).await
     }
 
     fn describe(&self, position: usize, arguments: &Arguments) -> String {

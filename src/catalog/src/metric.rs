@@ -50,8 +50,10 @@ pub fn draft(entry: &Entry, sources: &HashMap<&str, NamedSource>, kinds: &Kinds,
     let Decoded { value: spec, is_clean } = decode::<MetricSpec>(entry, &kind_names, report)?;
     let blocks: Vec<&Entry> = kind_names.iter().filter_map(|kind| entry.value.entry(kind)).collect();
     let defaults = Timing::default();
+    let source = spec.source.as_deref().and_then(|name| sources.get(name)?.entry.as_ref());
+    let default_interval = source.map_or(defaults.interval, |entry| entry.source.default_interval());
     let timing = Timing {
-        interval: spec.interval.map_or(defaults.interval, |period| period.0),
+        interval: spec.interval.map_or(default_interval, |period| period.0),
         max_age: spec.max_age.map_or(defaults.max_age, |period| period.0),
     };
 
