@@ -1,5 +1,6 @@
 //! Everything that talks to kube-apiserver.
 
+pub mod autoscaler;
 pub mod certificates;
 pub mod inspect;
 pub mod pod;
