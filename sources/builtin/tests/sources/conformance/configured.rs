@@ -1,4 +1,4 @@
-//! Any kind of source, built from JSON as the config loader would build it.
+//! A built-in source made straight from JSON, for tests that look at its own errors and readings.
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
@@ -16,9 +16,8 @@ const TIMING: Timing = Timing { interval: Duration::ZERO, max_age: Duration::ZER
 
 type Build = fn(Value) -> Result<Configured, SettingErrors>;
 
-pub(super) struct Kind {
-    pub name: &'static str,
-    pub schemas: [Value; 2],
+struct Kind {
+    name: &'static str,
     build: Build,
 }
 
@@ -27,20 +26,16 @@ struct Kinds(Vec<Kind>);
 impl Registry for Kinds {
     fn add<S: Source>(&mut self) {
         let build: Build = |settings| {
-            let source =
-                S::build(from_value(settings).map_err(unreadable)?, &Context { pods: Some(Arc::new(OnePod)) })?;
+            let source = S::build(from_value(settings).map_err(unreadable)?, &one_pod())?;
             Ok(Configured(Box::new(source)))
         };
-        let schemas = [schemars::schema_for!(S::Settings).into(), schemars::schema_for!(S::Keys).into()];
-        self.0.push(Kind { name: S::KIND, schemas, build });
+        self.0.push(Kind { name: S::KIND, build });
     }
 }
 
-/// Every registered kind, and the example of the docs.
-pub(super) fn kinds() -> Vec<Kind> {
+fn kinds() -> Vec<Kind> {
     let mut kinds = Kinds(Vec::new());
     tidegauge_builtin::register(&mut kinds);
-    kinds.add::<super::example::Counter>();
     kinds.0
 }
 
@@ -140,6 +135,10 @@ impl<S: Source> AnySource for S {
 }
 
 /// A cluster with one ready pod, on loopback.
+pub(super) fn one_pod() -> Context {
+    Context { pods: Some(Arc::new(OnePod)) }
+}
+
 struct OnePod;
 
 impl PodDirectory for OnePod {

@@ -8,27 +8,19 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
+use tidegauge_conformance::Fixture;
 use tidegauge_lab::{Canned, Redis, Seen, Stub, free_port};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
-pub(super) const PASSWORD: &str = "right-password";
+use super::configured::one_pod;
 
-pub(super) struct Fixture {
-    /// Of a backend on loopback that demands [`PASSWORD`].
-    pub port: u16,
-    /// The source's settings for a port and a password, which is written like any secret.
-    pub settings: fn(u16, Value) -> Value,
-    /// Keys that read one sample of 42.
-    pub present: Value,
-    /// Keys that read something which the backend does not have.
-    pub absent: Value,
-    /// Keys that read something past the source's size limit.
-    pub oversized: Value,
-    _backend: Box<dyn Any>,
-}
+const PASSWORD: &str = "right-password";
 
-pub(super) async fn start(kind: &str) -> Fixture {
+/// A fixture, and its backend, which stops when it is dropped.
+type Started = (Fixture, Box<dyn Any>);
+
+pub(super) async fn start(kind: &str) -> Started {
     match kind {
         "prometheus" => prometheus().await,
         "http" => http().await,
@@ -60,60 +52,60 @@ async fn web_server(reply: fn(&Seen) -> Canned) -> Stub {
     stub
 }
 
+/// The keys read 42, nothing, and too much.
+fn fixture(port: u16, settings: fn(u16, Value) -> Value, [present, absent, oversized]: [Value; 3]) -> Fixture {
+    Fixture::new(port, settings, present).password(PASSWORD).no_data(absent).oversized(oversized)
+}
+
 fn url_and_token(port: u16, token: Value) -> Value {
     json!({"url": format!("http://127.0.0.1:{port}"), "bearerToken": token})
 }
 
-async fn prometheus() -> Fixture {
+async fn prometheus() -> Started {
     let stub = web_server(|seen| match seen.query.as_str() {
         "query=present" => crate::prometheus::vector(&["42"]),
         "query=absent" => crate::prometheus::vector(&[]),
         _ => oversized(),
     })
     .await;
-    let [present, absent, oversized] = ["present", "absent", "oversized"].map(|query| json!({"query": query}));
-    Fixture { port: stub.address.port(), settings: url_and_token, present, absent, oversized, _backend: Box::new(stub) }
+    let keys = ["present", "absent", "oversized"].map(|query| json!({"query": query}));
+    (fixture(stub.address.port(), url_and_token, keys), Box::new(stub))
 }
 
-async fn http() -> Fixture {
+async fn http() -> Started {
     let stub = web_server(|seen| match seen.path.as_str() {
         "/present" => Canned::json(json!(42)),
         "/absent" => Canned::json(json!(null)),
         _ => oversized(),
     })
     .await;
-    let [present, absent, oversized] =
-        ["present", "absent", "oversized"].map(|path| json!({"path": path, "value": "$"}));
-    Fixture { port: stub.address.port(), settings: url_and_token, present, absent, oversized, _backend: Box::new(stub) }
+    let keys = ["present", "absent", "oversized"].map(|path| json!({"path": path, "value": "$"}));
+    (fixture(stub.address.port(), url_and_token, keys), Box::new(stub))
 }
 
-async fn pods() -> Fixture {
+async fn pods() -> Started {
     // A pod has one page, so the format that is asked for picks the reply.
     let stub = web_server(|seen| match seen.header("accept") {
         Some(accept) if accept.contains("json") => oversized(),
         _ => Canned::text("present 42\n"),
     })
     .await;
-    Fixture {
-        port: stub.address.port(),
-        settings: |port, token| json!({"namespace": "shop", "selector": "app=web", "port": port, "bearerToken": token}),
-        present: json!({"series": "present"}),
-        absent: json!({"series": "absent"}),
-        oversized: json!({"value": "$"}),
-        _backend: Box::new(stub),
-    }
+    let settings =
+        |port, token| json!({"namespace": "shop", "selector": "app=web", "port": port, "bearerToken": token});
+    let keys = [json!({"series": "present"}), json!({"series": "absent"}), json!({"value": "$"})];
+    (fixture(stub.address.port(), settings, keys).context(one_pod()), Box::new(stub))
 }
 
-async fn redis() -> Fixture {
+async fn redis() -> Started {
     let redis = Redis::start_with(&["--requirepass", PASSWORD]).await;
     redis.run(&["SET", "present", "42"]).await;
     redis.run(&["SETRANGE", "oversized", "1000000", "1"]).await;
-    let [present, absent, oversized] = ["present", "absent", "oversized"].map(|key| json!({"value": key}));
+    let keys = ["present", "absent", "oversized"].map(|key| json!({"value": key}));
     let settings = |port, password| json!({"url": format!("redis://127.0.0.1:{port}"), "password": password});
-    Fixture { port: redis.port, settings, present, absent, oversized, _backend: Box::new(redis) }
+    (fixture(redis.port, settings, keys), Box::new(redis))
 }
 
-async fn counter() -> Fixture {
+async fn counter() -> Started {
     let port = free_port();
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.unwrap();
     let answer = |request: &str| match request.trim_end().split_once(' ') {
@@ -131,7 +123,7 @@ async fn counter() -> Fixture {
             });
         }
     });
-    let [present, absent, oversized] = ["present", "absent", "oversized"].map(|name| json!({"name": name}));
+    let keys = ["present", "absent", "oversized"].map(|name| json!({"name": name}));
     let settings = |port, password| json!({"address": format!("127.0.0.1:{port}"), "password": password});
-    Fixture { port, settings, present, absent, oversized, _backend: Box::new(server) }
+    (fixture(port, settings, keys), Box::new(server))
 }
