@@ -207,6 +207,27 @@ fn a_secret_of_digits_stays_as_it_was_typed() {
 }
 
 #[test]
+fn an_enum_with_data_decodes_and_places_an_inner_error() {
+    #[derive(Debug, PartialEq, serde::Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    enum Auth {
+        Aws(Box<Auth>),
+        WebIdentity {},
+        Key { port: u16 },
+    }
+    let auth = |text: &str| {
+        let files = Files::from_text("c.yaml", text);
+        let report = Report::new(&files);
+        let documents = yaml::parse(0, text, &mut yaml::Size::default(), &report);
+        let decoded = decode::decode::<Auth>(documents[0].entry("auth").unwrap(), &[], &report);
+        report.finish(decoded.map(|decoded| decoded.value)).map_err(|problems| problems.to_string())
+    };
+    assert_eq!(auth("auth: {aws: {webIdentity: {}}}"), Ok(Auth::Aws(Box::new(Auth::WebIdentity {}))));
+    let wrong = auth("auth: {aws: {key: {port: x}}}").unwrap_err();
+    assert!(wrong.starts_with("c.yaml:1:26: port: expected a whole number") && !wrong.contains('\n'), "{wrong}");
+}
+
+#[test]
 fn limits_refuse_what_would_never_end() {
     let mut laughs = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n".to_owned();
     laughs.extend((1..30).map(|n| format!("a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(", "))));

@@ -155,15 +155,25 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_> {
         })
     }
 
+    /// A variant is one word, or the only key of a map.
     fn deserialize_enum<V: Visitor<'de>>(
         self,
         _: &'static str,
-        _: &'static [&'static str],
+        variants: &'static [&'static str],
         visitor: V,
     ) -> Outcome<V::Value> {
-        match self.node.text() {
-            Some(text) => visitor.visit_enum(text.into_deserializer()),
-            None => self.deserialize_any(visitor),
+        match (self.node.text(), &self.node.content) {
+            (Some(text), _) => visitor.visit_enum(text.into_deserializer()),
+            (None, Content::Map(entries)) if entries.len() == 1 => {
+                let entry = &entries[0];
+                let variant = Variant { name: &entry.key, value: self.child(&entry.value) };
+                visitor.visit_enum(variant).map_err(|mut error| {
+                    let at = error.culprit.map_or(entry.at, Culprit::at);
+                    error.place.get_or_insert((shown(&entry.key).into(), at));
+                    error
+                })
+            }
+            _ => Err(de::Error::custom(format!("expected one choice; write one of {}", variants.join(", ")))),
         }
     }
 
@@ -215,5 +225,40 @@ impl<'de> de::SeqAccess<'de> for Items<'_> {
             error.culprit.get_or_insert(Culprit::Item(item.at));
             error
         })
+    }
+}
+
+struct Variant<'a> {
+    name: &'a str,
+    value: Deserializer<'a>,
+}
+
+impl<'de, 'a> de::EnumAccess<'de> for Variant<'a> {
+    type Error = Box<Error>;
+    type Variant = Deserializer<'a>;
+
+    fn variant_seed<T: DeserializeSeed<'de>>(self, seed: T) -> Outcome<(T::Value, Deserializer<'a>)> {
+        let name: Outcome<T::Value> = seed.deserialize(self.name.into_deserializer());
+        Ok((name?, self.value))
+    }
+}
+
+impl<'de> de::VariantAccess<'de> for Deserializer<'_> {
+    type Error = Box<Error>;
+
+    fn unit_variant(self) -> Outcome<()> {
+        de::Deserializer::deserialize_struct(self, "", &[], de::IgnoredAny).map(drop)
+    }
+
+    fn newtype_variant_seed<T: DeserializeSeed<'de>>(self, seed: T) -> Outcome<T::Value> {
+        seed.deserialize(self)
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Outcome<V::Value> {
+        de::Deserializer::deserialize_seq(self, visitor)
+    }
+
+    fn struct_variant<V: Visitor<'de>>(self, keys: &'static [&'static str], visitor: V) -> Outcome<V::Value> {
+        de::Deserializer::deserialize_struct(self, "", keys, visitor)
     }
 }
