@@ -12,27 +12,27 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, timeout};
 
 /// A pod that takes longer is slow. It is well below the 250 ms for which the engine's readers wait.
-pub(super) const PROMPT_TIME: Duration = Duration::from_millis(150);
-pub(super) const PROMPT_PLACES: usize = 64;
-pub(super) const SLOW_PLACES: usize = 128;
-pub(super) const HUNG_PLACES: usize = 64;
-/// How long past its `maxAge` an answer still shows that the pod is no stranger to the question.
-const ACQUAINTANCE: Duration = Duration::from_secs(120);
+pub(super) const FAST_LATENCY: Duration = Duration::from_millis(150);
+pub(super) const FAST_PERMITS: usize = 64;
+pub(super) const SLOW_PERMITS: usize = 128;
+pub(super) const HUNG_PERMITS: usize = 64;
+/// How long past its `maxAge` an answer is kept.
+const RETENTION: Duration = Duration::from_secs(120);
 
-/// What one metric wants to know. Equal questions share their history, also across reloads.
+/// What one metric wants to know. Equal queries share their history, also across reloads.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Question {
+pub(super) struct QueryKey {
     pub identity: Arc<str>,
     pub max_age: Duration,
 }
 
-/// One for each question.
+/// One for each query.
 pub(super) type Readings = Vec<Result<Reading, SourceError>>;
 type ReadPod = dyn Fn(Arc<Pod>) -> BoxFuture<'static, Result<Readings, SourceError>> + Send + Sync;
 
-/// The questions that one page answers, and how to get the answers from a pod.
-pub(super) struct Call {
-    pub questions: Vec<Question>,
+/// The queries that one page answers, and how to get the answers from a pod.
+pub(super) struct PageRequest {
+    pub query_keys: Vec<QueryKey>,
     pub read: Box<ReadPod>,
 }
 
@@ -43,14 +43,14 @@ pub(super) struct Answer {
 }
 
 pub(super) enum Stage {
-    Queued { is_prompt: bool },
-    Running { is_prompt: bool },
+    Queued { is_fast: bool },
+    Running { is_fast: bool },
     Ended(Vec<Result<Answer, SourceError>>),
 }
 
 impl Stage {
-    pub fn is_prompt(&self) -> bool {
-        matches!(self, Self::Queued { is_prompt: true } | Self::Running { is_prompt: true })
+    pub fn is_fast(&self) -> bool {
+        matches!(self, Self::Queued { is_fast: true } | Self::Running { is_fast: true })
     }
 
     pub fn has_ended(&self) -> bool {
@@ -61,7 +61,7 @@ impl Stage {
 /// What earlier attempts found out about a pod.
 #[derive(Default)]
 pub(super) struct History {
-    pub answers: HashMap<Question, Answer>,
+    pub answers: HashMap<QueryKey, Answer>,
     /// Why the latest attempt answered nothing.
     pub failure: Option<SourceError>,
     /// How long the latest attempt took, without its time in the queue.
@@ -74,26 +74,27 @@ impl History {
     }
 }
 
-/// Bounds the fan-out. Pods queue with their like, so hung ones cannot take the places of those that answer.
-pub(super) struct Lanes {
-    prompt: Semaphore,
+/// Bounds the fan-out. Fast, slow and hung pods each have their own permits, so
+/// hung ones cannot take the permits of those that answer.
+pub(super) struct Limiter {
+    fast: Semaphore,
     slow: Semaphore,
     hung: Semaphore,
     pub timeout: Duration,
 }
 
-impl Lanes {
+impl Limiter {
     pub fn new(timeout: Duration) -> Self {
-        let [prompt, slow, hung] = [PROMPT_PLACES, SLOW_PLACES, HUNG_PLACES].map(Semaphore::new);
-        Self { prompt, slow, hung, timeout }
+        let [fast, slow, hung] = [FAST_PERMITS, SLOW_PERMITS, HUNG_PERMITS].map(Semaphore::new);
+        Self { fast, slow, hung, timeout }
     }
 }
 
 pub(super) struct Attempt {
     pub pod: Arc<Pod>,
-    pub call: Arc<Call>,
+    pub request: Arc<PageRequest>,
     pub history: Arc<Mutex<History>>,
-    pub lanes: Arc<Lanes>,
+    pub limiter: Arc<Limiter>,
     pub stage: watch::Sender<Stage>,
 }
 
@@ -101,49 +102,56 @@ impl Attempt {
     pub async fn run(self) {
         let (outcome, latency) = self.read_in_turn().await;
         let at = Instant::now();
-        let readings = outcome.unwrap_or_else(|error| vec![Err(error); self.call.questions.len()]);
+        let readings = outcome.unwrap_or_else(|error| vec![Err(error); self.request.query_keys.len()]);
         let answers: Vec<_> =
             readings.into_iter().map(|reading| Ok(Answer { reading: Arc::new(reading?), at })).collect();
 
         let mut history = self.history.lock();
         history.latency = latency;
-        history.failure =
-            answers.iter().find_map(|answer| answer.clone().err()).filter(|_| answers.iter().all(Result::is_err));
-        history.answers.retain(|question, answer| answer.at.elapsed() < question.max_age + ACQUAINTANCE);
-        let pairs = self.call.questions.iter().zip(&answers);
-        history.answers.extend(pairs.filter_map(|(question, answer)| Some((question.clone(), answer.clone().ok()?))));
+        history.failure = None;
+        if answers.iter().all(Result::is_err) {
+            history.failure = answers.iter().find_map(|answer| answer.clone().err());
+        }
+        history.answers.retain(|query_key, answer| answer.at.elapsed() < query_key.max_age + RETENTION);
+        for (query_key, answer) in self.request.query_keys.iter().zip(&answers) {
+            if let Ok(answer) = answer {
+                history.answers.insert(query_key.clone(), answer.clone());
+            }
+        }
         drop(history);
         self.stage.send_replace(Stage::Ended(answers));
     }
 
     async fn read_in_turn(&self) -> (Result<Readings, SourceError>, Duration) {
-        let known_lane = match &*self.history.lock() {
-            history if history.is_hung() => Some(&self.lanes.hung),
-            history => (history.latency > PROMPT_TIME).then_some(&self.lanes.slow),
+        let known_pool = match &*self.history.lock() {
+            history if history.is_hung() => Some(&self.limiter.hung),
+            history if history.latency > FAST_LATENCY => Some(&self.limiter.slow),
+            _ => None,
         };
-        if known_lane.is_none() {
-            let prompt_place = self.lanes.prompt.acquire().await;
-            self.stage.send_replace(Stage::Running { is_prompt: true });
+        if known_pool.is_none() {
+            let fast_permit = self.limiter.fast.acquire().await;
+            self.stage.send_replace(Stage::Running { is_fast: true });
             let mut read = pin!(self.read());
-            if let Ok(outcome) = timeout(PROMPT_TIME, &mut read).await {
+            if let Ok(outcome) = timeout(FAST_LATENCY, &mut read).await {
                 return outcome;
             }
             // With no room among the slow, the request is given up here and made again when there is.
-            if let Ok(_slow_place) = self.lanes.slow.try_acquire() {
-                drop(prompt_place);
-                self.stage.send_replace(Stage::Running { is_prompt: false });
+            if let Ok(_slow_permit) = self.limiter.slow.try_acquire() {
+                drop(fast_permit);
+                self.stage.send_replace(Stage::Running { is_fast: false });
                 return read.await;
             }
         }
-        self.stage.send_replace(Stage::Queued { is_prompt: false });
-        let _place = known_lane.unwrap_or(&self.lanes.slow).acquire().await;
-        self.stage.send_replace(Stage::Running { is_prompt: false });
+        self.stage.send_replace(Stage::Queued { is_fast: false });
+        let _permit = known_pool.unwrap_or(&self.limiter.slow).acquire().await;
+        self.stage.send_replace(Stage::Running { is_fast: false });
         self.read().await
     }
 
     async fn read(&self) -> (Result<Readings, SourceError>, Duration) {
-        let (started, limit) = (Instant::now(), self.lanes.timeout);
-        let outcome = timeout(limit, (self.call.read)(self.pod.clone())).await;
+        let started = Instant::now();
+        let limit = self.limiter.timeout;
+        let outcome = timeout(limit, (self.request.read)(self.pod.clone())).await;
         (outcome.unwrap_or_else(|_| Err(SourceError::timeout(limit))), started.elapsed())
     }
 }

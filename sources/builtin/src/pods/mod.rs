@@ -1,10 +1,10 @@
 //! The `pods` source: reads each selected pod directly.
 
 mod attempt;
+mod merge;
 mod page;
 mod scraper;
 mod settings;
-mod tally;
 #[cfg(test)]
 mod tests;
 
@@ -20,10 +20,10 @@ use tidegauge_source::{
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
-use attempt::{Call, Question, Readings};
+use attempt::{PageRequest, QueryKey, Readings};
 use page::{LARGE_PAGES_AT_ONCE, Location, PageReader};
 use scraper::Scraper;
-use settings::{Checked, PodsKeys, PodsSettings};
+use settings::{PodsKeys, PodsSettings, ValidSettings};
 use tidegauge_kit::client::Client;
 use tidegauge_kit::extract::{Extraction, ExtractionKeys};
 
@@ -44,7 +44,7 @@ pub(crate) struct PodsQuery {
     /// The keys as text, which outlasts this object when a reload prepares them again.
     identity: String,
     max_age: Duration,
-    call: String,
+    request: String,
 }
 
 #[async_trait]
@@ -55,7 +55,7 @@ impl Source for Pods {
     type Query = PodsQuery;
 
     fn build(settings: PodsSettings, context: &Context) -> Result<Self, SettingErrors> {
-        let Checked { namespace, selector, location, min_coverage, client } = settings.check()?;
+        let ValidSettings { namespace, selector, location, min_coverage, client } = settings.check()?;
         Ok(Self {
             selection: format!("{selector} in namespace {namespace}"),
             watch: context.pods.as_ref().map(|directory| directory.watch(&namespace, &selector)),
@@ -70,8 +70,8 @@ impl Source for Pods {
         let identity = format!("{keys:?}");
         let PodsKeys { series, value, aggregate, each, labels } = keys;
         let extraction = Arc::new(Extraction::new(ExtractionKeys { series, value, aggregate, each, labels })?);
-        let call = format!("GET {} on each pod with {}", self.location, self.selection);
-        Ok(PodsQuery { extraction, identity, max_age: timing.max_age, call })
+        let request = format!("GET {} on each pod with {}", self.location, self.selection);
+        Ok(PodsQuery { extraction, identity, max_age: timing.max_age, request })
     }
 
     fn timeout(&self) -> Duration {
@@ -89,20 +89,21 @@ impl Source for Pods {
 
 impl Pods {
     async fn read(&self, queries: &[Arc<PodsQuery>], arguments: &Arguments) -> Result<Readings, SourceError> {
-        // A little early, so that a caller who waits for `timeout` gets the tally and not a bare timeout.
+        // A little early, so that a caller who waits for `timeout` gets what has arrived and not a bare timeout.
         let deadline = Instant::now() + self.timeout() - self.timeout() / 20;
         let mut pods = self.list(deadline).await?;
         let is_any_selected = !pods.is_empty();
         pods.retain(|pod| pod.has_been_ready);
         if pods.is_empty() {
-            let why = match is_any_selected {
-                true => format!("no pod with {} has been ready yet", self.selection),
-                false => format!("there is no pod with {}", self.selection),
+            let why = if is_any_selected {
+                format!("no pod with {} has been ready yet", self.selection)
+            } else {
+                format!("there is no pod with {}", self.selection)
             };
             return Ok(vec![Ok(Reading::no_data(why)); queries.len()]);
         }
-        let call = self.call(queries, arguments, pods.len())?;
-        Ok(self.scraper.scrape(&pods, call, deadline).await)
+        let request = self.request(queries, arguments, pods.len())?;
+        Ok(self.scraper.scrape(&pods, request, deadline).await)
     }
 
     async fn list(&self, deadline: Instant) -> Result<Vec<Arc<Pod>>, SourceError> {
@@ -114,8 +115,13 @@ impl Pods {
         })
     }
 
-    fn call(&self, queries: &[Arc<PodsQuery>], arguments: &Arguments, pod_count: usize) -> Result<Call, SourceError> {
-        let question = |query: &Arc<PodsQuery>| Question {
+    fn request(
+        &self,
+        queries: &[Arc<PodsQuery>],
+        arguments: &Arguments,
+        pod_count: usize,
+    ) -> Result<PageRequest, SourceError> {
+        let query_key = |query: &Arc<PodsQuery>| QueryKey {
             identity: format!("{} {arguments:?}", query.identity).into(),
             max_age: query.max_age,
         };
@@ -128,7 +134,7 @@ impl Pods {
             stays_connected: page::may_stay_connected(pod_count, getrlimit(Resource::Nofile).current),
         });
         let read = move |pod| reader.clone().read(pod).boxed();
-        Ok(Call { questions: queries.iter().map(question).collect(), read: Box::new(read) })
+        Ok(PageRequest { query_keys: queries.iter().map(query_key).collect(), read: Box::new(read) })
     }
 }
 
@@ -138,7 +144,7 @@ impl Query for PodsQuery {
     }
 
     fn describe(&self, arguments: &Arguments) -> String {
-        format!("{}, reading {}", self.call, self.extraction.describe(arguments))
+        format!("{}, reading {}", self.request, self.extraction.describe(arguments))
     }
 
     fn shared_call(&self) -> Option<String> {

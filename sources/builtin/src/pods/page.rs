@@ -95,7 +95,7 @@ impl PageReader {
     /// One result for each extraction. Nothing else of the page is kept.
     pub async fn read(self: Arc<Self>, pod: Arc<Pod>) -> Result<Readings, SourceError> {
         let blame = |error: SourceError| SourceError::new(error.kind(), format!("{}: {error}", self.location));
-        let (reply, _place) = self.download(self.location.on(&pod)?).await.map_err(blame)?;
+        let (reply, _permit) = self.download(self.location.on(&pod)?).await.map_err(blame)?;
         let reader = self.clone();
         let apply = move |reply: &Reply| {
             extract::apply(&reader.extractions.iter().map(Arc::as_ref).collect::<Vec<_>>(), reply, &reader.arguments)
@@ -103,7 +103,7 @@ impl PageReader {
         reply.parse(apply).await
     }
 
-    /// A large page comes with its place among the few that may be held at once.
+    /// A large page comes with its permit among the few that may be held at once.
     async fn download(&self, url: Url) -> Result<(Reply, Option<SemaphorePermit<'_>>), SourceError> {
         let mut request = Request::get(url, self.extractions.first().map_or("*/*", |first| first.accept()));
         if !self.stays_connected {
@@ -116,10 +116,10 @@ impl PageReader {
         {
             body.extend_from_slice(&chunk);
         }
-        let place = if body.len() > SMALL_PAGE_BYTES { self.large_pages.acquire().await.ok() } else { None };
+        let permit = if body.len() > SMALL_PAGE_BYTES { self.large_pages.acquire().await.ok() } else { None };
         let mut reply = response.whole().await?;
         body.append(&mut reply.body);
-        Ok((Reply { body, ..reply }, place))
+        Ok((Reply { body, ..reply }, permit))
     }
 }
 

@@ -12,15 +12,15 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::attempt::{Attempt, Call, History, Lanes, PROMPT_TIME, Question, Stage};
-use super::tally::{Coverage, Report, tally};
+use super::attempt::{Attempt, FAST_LATENCY, History, Limiter, PageRequest, QueryKey, Stage};
+use super::merge::{Coverage, PodResult, merge};
 
 /// Enough to see that a pod has recovered. If it takes longer, the next fetch sees it.
-pub(super) const PATIENCE_WITH_HUNG: Duration = Duration::from_millis(25);
+pub(super) const HUNG_GRACE: Duration = Duration::from_millis(25);
 
 pub(super) struct Scraper {
     min_coverage: Coverage,
-    lanes: Arc<Lanes>,
+    limiter: Arc<Limiter>,
     /// By the pod's UID, since names and addresses pass on to other pods.
     targets: Mutex<HashMap<String, Target>>,
 }
@@ -32,7 +32,7 @@ struct Target {
 }
 
 struct Running {
-    call: Arc<Call>,
+    request: Arc<PageRequest>,
     stage: watch::Receiver<Stage>,
     _task: AbortOnDropHandle<()>,
 }
@@ -43,61 +43,73 @@ struct Awaited<'a> {
     history: Arc<Mutex<History>>,
     stage: watch::Receiver<Stage>,
     /// How long to wait for it after the others have answered.
-    patience: Duration,
+    grace: Duration,
 }
 
 impl Scraper {
     pub fn new(min_coverage: Coverage, timeout: Duration) -> Self {
-        Self { min_coverage, lanes: Arc::new(Lanes::new(timeout)), targets: Mutex::default() }
+        Self { min_coverage, limiter: Arc::new(Limiter::new(timeout)), targets: Mutex::default() }
     }
 
-    /// One result for each of the call's questions, by `deadline`.
-    pub async fn scrape(&self, pods: &[Arc<Pod>], call: Call, deadline: Instant) -> Vec<Result<Reading, SourceError>> {
-        let call = Arc::new(call);
-        let awaited = self.launch(pods, &call);
-        // At the deadline, the tally goes by what has arrived.
+    /// One result for each of the request's queries, by `deadline`.
+    pub async fn scrape(
+        &self,
+        pods: &[Arc<Pod>],
+        request: PageRequest,
+        deadline: Instant,
+    ) -> Vec<Result<Reading, SourceError>> {
+        let request = Arc::new(request);
+        let awaited = self.launch(pods, &request);
+        // At the deadline, the reading is made of what has arrived.
         let _ = timeout_at(deadline, self.wait(&awaited)).await;
-        let answer = |(position, question)| {
-            let reports: Vec<Report> = awaited.iter().map(|pod| pod.report(position, question)).collect();
-            tally(&reports, self.min_coverage, self.lanes.timeout)
+        let answer = |(position, query_key)| {
+            let results: Vec<PodResult> = awaited.iter().map(|pod| pod.result(position, query_key)).collect();
+            merge(&results, self.min_coverage, self.limiter.timeout)
         };
-        call.questions.iter().enumerate().map(answer).collect()
+        request.query_keys.iter().enumerate().map(answer).collect()
     }
 
-    /// A pod that is still working on the same call is not asked again. A pod that is gone is forgotten.
-    fn launch<'a>(&self, pods: &'a [Arc<Pod>], call: &Arc<Call>) -> Vec<Awaited<'a>> {
+    /// A pod that is still working on the same request is not asked again. A pod that is gone is forgotten.
+    fn launch<'a>(&self, pods: &'a [Arc<Pod>], request: &Arc<PageRequest>) -> Vec<Awaited<'a>> {
         let mut targets = self.targets.lock();
         let mut earlier = std::mem::take(&mut *targets);
         // Where slow is normal, answers come in waves, and the lull between two is not the end.
-        let usual_patience = PROMPT_TIME.max(median_latency(&earlier) * 3 / 2);
+        let usual_grace = FAST_LATENCY.max(median_latency(&earlier) * 3 / 2);
         let launch_one = |pod: &'a Arc<Pod>| {
             let target = targets.entry(pod.uid.clone()).or_insert(earlier.remove(&pod.uid).unwrap_or_default());
             target.running.retain(|running| running.stage.has_changed().is_ok() && !running.stage.borrow().has_ended());
             let history = target.history.clone();
-            let patience = self.patience(&history.lock(), call, usual_patience);
-            if let Some(running) = target.running.iter().find(|running| running.call.questions == call.questions) {
-                return Awaited { pod, history, stage: running.stage.clone(), patience: patience.min(usual_patience) };
+            let grace = self.grace(&history.lock(), request, usual_grace);
+            if let Some(running) =
+                target.running.iter().find(|running| running.request.query_keys == request.query_keys)
+            {
+                return Awaited { pod, history, stage: running.stage.clone(), grace: grace.min(usual_grace) };
             }
-            let (sender, stage) = watch::channel(Stage::Queued { is_prompt: true });
-            let lanes = self.lanes.clone();
-            let attempt =
-                Attempt { pod: pod.clone(), call: call.clone(), history: history.clone(), lanes, stage: sender };
+            let (sender, stage) = watch::channel(Stage::Queued { is_fast: true });
+            let limiter = self.limiter.clone();
+            let attempt = Attempt {
+                pod: pod.clone(),
+                request: request.clone(),
+                history: history.clone(),
+                limiter,
+                stage: sender,
+            };
             let task = AbortOnDropHandle::new(tokio::spawn(attempt.run()));
-            target.running.push(Running { call: call.clone(), stage: stage.clone(), _task: task });
-            Awaited { pod, history, stage, patience }
+            target.running.push(Running { request: request.clone(), stage: stage.clone(), _task: task });
+            Awaited { pod, history, stage, grace }
         };
         pods.iter().map(launch_one).collect()
     }
 
-    fn patience(&self, history: &History, call: &Call, usual: Duration) -> Duration {
-        let has_answered_before = call.questions.iter().all(|question| history.answers.contains_key(question));
+    fn grace(&self, history: &History, request: &PageRequest, usual: Duration) -> Duration {
+        let has_answered_before = request.query_keys.iter().all(|query_key| history.answers.contains_key(query_key));
         if history.is_hung() {
-            PATIENCE_WITH_HUNG
+            HUNG_GRACE
         } else if has_answered_before || history.failure.is_some() {
             usual
         } else {
             // A JVM's first page is slow, and counting each new pod as the busiest would feed the scale-up.
-            usual.max(self.lanes.timeout / 2)
+            usual.max(self.limiter.timeout / 2)
         }
     }
 
@@ -105,24 +117,24 @@ impl Scraper {
     async fn wait(&self, awaited: &[Awaited<'_>]) {
         let started = Instant::now();
         for pod in awaited {
-            pod.reached(|stage| !stage.is_prompt()).await;
+            pod.reached(|stage| !stage.is_fast()).await;
         }
         let (ended, stragglers): (Vec<_>, Vec<_>) = awaited.iter().partition(|pod| pod.stage.borrow().has_ended());
         let mut answer_times: BinaryHeap<Instant> = ended.iter().filter_map(|pod| pod.answered_at()).collect();
-        let mut stragglers_by_patience = BTreeMap::new();
+        let mut stragglers_by_grace = BTreeMap::new();
         for pod in &stragglers {
-            *stragglers_by_patience.entry(pod.patience).or_insert(0) += 1;
+            *stragglers_by_grace.entry(pod.grace).or_insert(0) += 1;
         }
         let mut endings: FuturesUnordered<_> = stragglers.iter().map(|pod| pod.reached(Stage::has_ended)).collect();
-        while let Some((&patience, _)) = stragglers_by_patience.iter().rfind(|(_, count)| **count > 0) {
+        while let Some((&grace, _)) = stragglers_by_grace.iter().rfind(|(_, count)| **count > 0) {
             let ending = if self.min_coverage.is_met(answer_times.len(), awaited.len()) {
                 let quiet_since = *answer_times.peek().unwrap_or(&started);
-                timeout_at(quiet_since + patience, endings.next()).await.unwrap_or_default()
+                timeout_at(quiet_since + grace, endings.next()).await.unwrap_or_default()
             } else {
                 endings.next().await
             };
             let Some(pod) = ending else { return };
-            stragglers_by_patience.entry(pod.patience).and_modify(|count| *count -= 1);
+            stragglers_by_grace.entry(pod.grace).and_modify(|count| *count -= 1);
             answer_times.extend(pod.answered_at());
         }
     }
@@ -150,7 +162,7 @@ impl Awaited<'_> {
         }
     }
 
-    fn report(&self, position: usize, question: &Question) -> Report<'_> {
+    fn result(&self, position: usize, query_key: &QueryKey) -> PodResult<'_> {
         let is_queued = matches!(*self.stage.borrow(), Stage::Queued { .. });
         let outcome = match &*self.stage.borrow() {
             Stage::Ended(answers) => answers.get(position).cloned(),
@@ -158,13 +170,13 @@ impl Awaited<'_> {
         };
         let failure = match outcome {
             Some(Ok(answer)) => {
-                return Report { pod: self.pod, answer: Some(answer), is_fresh: true, is_queued, failure: None };
+                return PodResult { pod: self.pod, answer: Some(answer), is_fresh: true, is_queued, failure: None };
             }
             Some(Err(error)) => Some(error),
             None => self.history.lock().failure.clone(),
         };
-        let last = self.history.lock().answers.get(question).cloned();
-        let answer = last.filter(|answer| answer.at.elapsed() <= question.max_age);
-        Report { pod: self.pod, answer, is_fresh: false, is_queued, failure }
+        let last = self.history.lock().answers.get(query_key).cloned();
+        let answer = last.filter(|answer| answer.at.elapsed() <= query_key.max_age);
+        PodResult { pod: self.pod, answer, is_fresh: false, is_queued, failure }
     }
 }

@@ -8,8 +8,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Deserialize, Deserializer, Visitor};
 use tidegauge_source::{Selector, SettingErrors, is_namespace};
 
+use super::merge::Coverage;
 use super::page::{Location, Port};
-use super::tally::Coverage;
 use tidegauge_kit::client::{Client, http_settings, refuse_lookalikes};
 use tidegauge_kit::extract::Aggregate;
 
@@ -56,7 +56,7 @@ enum Scheme {
 }
 
 /// [`PodsSettings`], validated.
-pub(super) struct Checked {
+pub(super) struct ValidSettings {
     pub namespace: String,
     pub selector: Selector,
     pub location: Location,
@@ -65,7 +65,7 @@ pub(super) struct Checked {
 }
 
 impl PodsSettings {
-    pub(super) fn check(self) -> Result<Checked, SettingErrors> {
+    pub(super) fn check(self) -> Result<ValidSettings, SettingErrors> {
         let mut errors = SettingErrors::default();
         if errors.keep(refuse_lookalikes("namespace", &self.namespace)).is_some() && !is_namespace(&self.namespace) {
             errors.push("namespace", "not the name of a namespace", "name one namespace, such as shop");
@@ -80,7 +80,7 @@ impl PodsSettings {
         let client = errors.keep(Client::for_many_hosts(&self.client(), is_https));
         let namespace = self.namespace;
         let assemble = || {
-            Some(Checked {
+            Some(ValidSettings {
                 namespace,
                 selector: selector?,
                 location: location?,

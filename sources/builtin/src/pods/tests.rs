@@ -6,9 +6,9 @@ use std::sync::Mutex;
 use tidegauge_source::{Labels, Observed, Sample};
 use tokio::time::sleep;
 
-use super::attempt::{HUNG_PLACES, PROMPT_PLACES, PROMPT_TIME, SLOW_PLACES};
-use super::scraper::PATIENCE_WITH_HUNG;
-use super::tally::Coverage;
+use super::attempt::{FAST_LATENCY, FAST_PERMITS, HUNG_PERMITS, SLOW_PERMITS};
+use super::merge::Coverage;
+use super::scraper::HUNG_GRACE;
 use super::*;
 
 const TIMEOUT: Duration = Duration::from_secs(3);
@@ -34,24 +34,25 @@ struct Network {
     most_open: usize,
 }
 
-struct Fleet {
+struct Workload {
     pods: Vec<Arc<Pod>>,
     network: Arc<Mutex<Network>>,
     scraper: Scraper,
 }
 
-impl Fleet {
+impl Workload {
     fn of(behaviours: impl IntoIterator<Item = Behaviour>) -> Self {
-        let mut fleet = Self { pods: vec![], network: Arc::default(), scraper: Scraper::new(Coverage(0.5), TIMEOUT) };
-        behaviours.into_iter().for_each(|behaviour| fleet.add(behaviour));
-        fleet
+        let mut workload =
+            Self { pods: vec![], network: Arc::default(), scraper: Scraper::new(Coverage(0.5), TIMEOUT) };
+        behaviours.into_iter().for_each(|behaviour| workload.add(behaviour));
+        workload
     }
 
     /// Pod `n` reports 100 times `n + 1`, so the sum is 2100. Each has answered once.
     async fn of_six() -> Self {
-        let fleet = Self::of((1..=6).map(|number| Answers(f64::from(number) * 100.0, QUICK)));
-        assert_eq!(fleet.sum().await, (2100.0, QUICK));
-        fleet
+        let workload = Self::of((1..=6).map(|number| Answers(f64::from(number) * 100.0, QUICK)));
+        assert_eq!(workload.sum().await, (2100.0, QUICK));
+        workload
     }
 
     fn add(&mut self, behaviour: Behaviour) {
@@ -91,8 +92,10 @@ impl Fleet {
             }
             .boxed()
         };
-        let questions = identities.iter().map(|&text| Question { identity: text.into(), max_age: MAX_AGE }).collect();
-        self.scraper.scrape(&self.pods, Call { questions, read: Box::new(read) }, Instant::now() + TIMEOUT).await
+        let query_keys = identities.iter().map(|&text| QueryKey { identity: text.into(), max_age: MAX_AGE }).collect();
+        self.scraper
+            .scrape(&self.pods, PageRequest { query_keys, read: Box::new(read) }, Instant::now() + TIMEOUT)
+            .await
     }
 
     async fn read(&self) -> Result<Reading, SourceError> {
@@ -113,145 +116,145 @@ fn sum(reading: &Reading) -> f64 {
 #[tokio::test(start_paused = true)]
 async fn a_silent_pod_keeps_its_value_and_then_counts_as_the_busiest() {
     for (behaviour, first_cause) in [(Hangs, "no reply yet"), (Refuses, "refused")] {
-        let fleet = Fleet::of_six().await;
+        let workload = Workload::of_six().await;
         let answered_at = Instant::now();
-        fleet.set(0, behaviour);
+        workload.set(0, behaviour);
         sleep(SYNC).await;
-        let reading = fleet.read().await.unwrap();
+        let reading = workload.read().await.unwrap();
         assert_eq!((sum(&reading), reading.samples[0].observed), (2100.0, Observed::At(answered_at)));
         assert_eq!(reading.warnings, [format!("1 of 6 pods did not answer, 1 at the last value: {first_cause} (p0)")]);
 
         sleep(SYNC).await;
-        let reading = fleet.read().await.unwrap();
+        let reading = workload.read().await.unwrap();
         let labels = Labels::from_iter([("namespace", "shop"), ("pod", "p0")]);
         assert_eq!(reading.samples[0], Sample { labels, value: 600.0, observed: Observed::Never });
         assert!(reading.warnings[0].contains("1 counted as the busiest pod"), "{reading:?}");
 
-        fleet.set(0, Answers(1.0, QUICK));
+        workload.set(0, Answers(1.0, QUICK));
         sleep(SYNC).await;
-        let reading = fleet.read().await.unwrap();
+        let reading = workload.read().await.unwrap();
         assert_eq!((sum(&reading), reading.warnings), (2001.0, vec![]));
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_hung_pod_holds_up_no_fetch_and_gets_one_request_at_a_time() {
-    let fleet = Fleet::of_six().await;
-    fleet.set(0, Hangs);
+    let workload = Workload::of_six().await;
+    workload.set(0, Hangs);
     for _ in 0..3 {
-        assert_eq!(fleet.sum().await, (2100.0, QUICK + PROMPT_TIME));
+        assert_eq!(workload.sum().await, (2100.0, QUICK + FAST_LATENCY));
     }
-    assert_eq!(fleet.network.lock().unwrap().requests, 6 + 3 * 5 + 1);
+    assert_eq!(workload.network.lock().unwrap().requests, 6 + 3 * 5 + 1);
     sleep(TIMEOUT).await;
-    assert_eq!(fleet.sum().await, (2100.0, QUICK + PATIENCE_WITH_HUNG));
+    assert_eq!(workload.sum().await, (2100.0, QUICK + HUNG_GRACE));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_pod_with_no_earlier_value_is_given_longer() {
     let second = Duration::from_secs(1);
-    let mut fleet = Fleet::of([Answers(100.0, QUICK), Answers(100.0, QUICK), Answers(900.0, second)]);
-    assert_eq!(fleet.sum().await, (1100.0, second));
-    fleet.add(Answers(0.0, second));
-    assert_eq!(fleet.sum().await, (1100.0, second));
+    let mut workload = Workload::of([Answers(100.0, QUICK), Answers(100.0, QUICK), Answers(900.0, second)]);
+    assert_eq!(workload.sum().await, (1100.0, second));
+    workload.add(Answers(0.0, second));
+    assert_eq!(workload.sum().await, (1100.0, second));
 
-    let fleet = Fleet::of([Answers(100.0, QUICK), Answers(200.0, QUICK), Hangs]);
-    assert_eq!(fleet.sum().await, (500.0, QUICK + TIMEOUT / 2));
+    let workload = Workload::of([Answers(100.0, QUICK), Answers(200.0, QUICK), Hangs]);
+    assert_eq!(workload.sum().await, (500.0, QUICK + TIMEOUT / 2));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_late_answer_serves_the_next_fetch() {
-    let fleet = Fleet::of_six().await;
-    fleet.set(0, Answers(5000.0, Duration::from_secs(2)));
-    assert_eq!(fleet.sum().await.0, 2100.0);
+    let workload = Workload::of_six().await;
+    workload.set(0, Answers(5000.0, Duration::from_secs(2)));
+    assert_eq!(workload.sum().await.0, 2100.0);
     sleep(SYNC).await;
-    assert_eq!(fleet.sum().await, (7000.0, QUICK + PROMPT_TIME));
+    assert_eq!(workload.sum().await, (7000.0, QUICK + FAST_LATENCY));
 }
 
 #[tokio::test(start_paused = true)]
-async fn old_values_never_pass_for_a_fleet_that_is_slow_throughout() {
-    let fleet = Fleet::of_six().await;
-    (0..6).for_each(|pod| fleet.set(pod, Answers(1000.0, Duration::from_secs(1) + QUICK * pod as u32)));
-    let reading = fleet.read().await.unwrap();
+async fn old_values_never_pass_for_a_workload_that_is_slow_throughout() {
+    let workload = Workload::of_six().await;
+    (0..6).for_each(|pod| workload.set(pod, Answers(1000.0, Duration::from_secs(1) + QUICK * pod as u32)));
+    let reading = workload.read().await.unwrap();
     assert_eq!((sum(&reading), reading.warnings), (6000.0, vec![]));
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_source_fails_below_min_coverage() {
-    let fleet = Fleet::of_six().await;
-    (0..3).for_each(|pod| fleet.set(pod, Refuses));
-    assert_eq!(fleet.sum().await.0, 2100.0);
-    fleet.set(3, Hangs);
-    let error = fleet.read().await.unwrap_err();
+    let workload = Workload::of_six().await;
+    (0..3).for_each(|pod| workload.set(pod, Refuses));
+    assert_eq!(workload.sum().await.0, 2100.0);
+    workload.set(3, Hangs);
+    let error = workload.read().await.unwrap_err();
     assert_eq!(error.to_string(), "4 of 6 pods did not answer, too many for minCoverage 0.5: refused (p0, p1, p2, p3)");
     assert_eq!(error.kind(), ErrorKind::Partial);
 
-    let nobody = Fleet { scraper: Scraper::new(Coverage(0.0), TIMEOUT), ..Fleet::of([Hangs]) };
+    let nobody = Workload { scraper: Scraper::new(Coverage(0.0), TIMEOUT), ..Workload::of([Hangs]) };
     assert_eq!(nobody.read().await.unwrap_err().kind(), ErrorKind::Timeout);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_pod_without_the_series_has_no_sample() {
-    let fleet = Fleet::of([Answers(7.0, QUICK), LacksSeries]);
-    let reading = fleet.read().await.unwrap();
+    let workload = Workload::of([Answers(7.0, QUICK), LacksSeries]);
+    let reading = workload.read().await.unwrap();
     assert_eq!(reading.samples.len(), 1);
     assert_eq!(reading.warnings, ["1 of 2 pods gave no sample: no series is named depth (p1)"]);
-    fleet.set(0, LacksSeries);
-    assert_eq!(fleet.read().await.unwrap(), Reading::no_data("no pod has a sample: no series is named depth"));
+    workload.set(0, LacksSeries);
+    assert_eq!(workload.read().await.unwrap(), Reading::no_data("no pod has a sample: no series is named depth"));
 }
 
 #[tokio::test(start_paused = true)]
 async fn last_values_outlast_a_change_in_the_list_of_queries() {
-    let fleet = Fleet::of_six().await;
-    fleet.set(0, Refuses);
-    let sums: Vec<f64> = fleet.ask(&["added", "depth"]).await.iter().flatten().map(sum).collect();
+    let workload = Workload::of_six().await;
+    workload.set(0, Refuses);
+    let sums: Vec<f64> = workload.ask(&["added", "depth"]).await.iter().flatten().map(sum).collect();
     assert_eq!(sums, [2600.0, 2100.0]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_pod_that_is_gone_is_forgotten_and_its_request_ended() {
-    let mut fleet = Fleet::of_six().await;
-    fleet.set(5, Hangs);
-    fleet.read().await.unwrap();
-    fleet.pods.pop();
-    assert_eq!(fleet.sum().await, (1500.0, QUICK));
-    assert_eq!(Arc::strong_count(&fleet.network.lock().unwrap().open), 1);
+    let mut workload = Workload::of_six().await;
+    workload.set(5, Hangs);
+    workload.read().await.unwrap();
+    workload.pods.pop();
+    assert_eq!(workload.sum().await, (1500.0, QUICK));
+    assert_eq!(Arc::strong_count(&workload.network.lock().unwrap().open), 1);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_thousand_healthy_pods_are_all_read() {
-    for (latency, places) in [(QUICK, PROMPT_PLACES), (Duration::from_millis(200), PROMPT_PLACES + SLOW_PLACES)] {
-        let fleet = Fleet::of([Answers(1.0, latency); 1000]);
+    for (latency, permits) in [(QUICK, FAST_PERMITS), (Duration::from_millis(200), FAST_PERMITS + SLOW_PERMITS)] {
+        let workload = Workload::of([Answers(1.0, latency); 1000]);
         for _ in 0..2 {
-            let reading = fleet.read().await.unwrap();
+            let reading = workload.read().await.unwrap();
             assert_eq!((sum(&reading), reading.warnings), (1000.0, vec![]));
         }
-        assert!(fleet.network.lock().unwrap().most_open <= places);
+        assert!(workload.network.lock().unwrap().most_open <= permits);
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn hundreds_of_hung_pods_do_not_starve_the_healthy() {
-    let fleet = Fleet::of([Answers(1.0, QUICK); 1000]);
-    fleet.read().await.unwrap();
-    (0..450).for_each(|pod| fleet.set(pod, Hangs));
+    let workload = Workload::of([Answers(1.0, QUICK); 1000]);
+    workload.read().await.unwrap();
+    (0..450).for_each(|pod| workload.set(pod, Hangs));
     for round in 2..20 {
         let value = f64::from(round);
-        (450..1000).for_each(|pod| fleet.set(pod, Answers(value, QUICK)));
+        (450..1000).for_each(|pod| workload.set(pod, Answers(value, QUICK)));
         let started = Instant::now();
-        let reading = fleet.read().await.unwrap();
+        let reading = workload.read().await.unwrap();
         assert!(reading.samples[450..].iter().all(|sample| sample.value == value), "round {round}");
         assert!(round == 2 || started.elapsed() < Duration::from_millis(250), "round {round}");
         sleep(Duration::from_secs(1)).await;
     }
-    assert!(fleet.network.lock().unwrap().most_open <= PROMPT_PLACES + SLOW_PLACES + HUNG_PLACES);
+    assert!(workload.network.lock().unwrap().most_open <= FAST_PERMITS + SLOW_PERMITS + HUNG_PERMITS);
 }
 
 #[tokio::test(start_paused = true)]
-async fn pods_that_have_not_had_their_turn_get_no_stand_in() {
-    let fleet = Fleet::of([Answers(1.0, Duration::from_millis(100)); 2500]);
-    fleet.set(0, Answers(1000.0, QUICK));
-    let error = fleet.read().await.unwrap_err();
+async fn pods_that_have_not_had_their_turn_get_no_estimate() {
+    let workload = Workload::of([Answers(1.0, Duration::from_millis(100)); 2500]);
+    workload.set(0, Answers(1000.0, QUICK));
+    let error = workload.read().await.unwrap_err();
     assert_eq!(error.to_string(), "2500 pods cannot all be read within 3s; raise the source's timeout");
     sleep(SYNC).await;
-    assert_eq!(fleet.sum().await.0, 3499.0);
+    assert_eq!(workload.sum().await.0, 3499.0);
 }

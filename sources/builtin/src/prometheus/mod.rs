@@ -51,7 +51,8 @@ impl Source for Prometheus {
 
     fn build(settings: Settings, _: &Context) -> Result<Self, SettingErrors> {
         let mut errors = SettingErrors::default();
-        let (replicas, api) = (errors.keep(settings.replicas()), errors.keep(settings.api()));
+        let replicas = errors.keep(settings.replicas());
+        let api = errors.keep(settings.api());
         errors.or(replicas.zip(api).map(|(replicas, api)| Self { replicas, api }))
     }
 
@@ -80,11 +81,11 @@ impl Prometheus {
     ) -> Result<Reading, SourceError> {
         let reading = self.api.query(replica, query.promql.fill(arguments));
         let Some(probe) = &query.probe else { return reading.await };
-        let (reading, verdict) = tokio::join!(reading, self.api.query(replica, probe.fill(arguments)));
+        let (reading, probed) = tokio::join!(reading, self.api.query(replica, probe.fill(arguments)));
         // A mistake in the query is in the probe too, and is easier to read in the query's own error.
         let reading = reading?;
-        match probe.complaint(&verdict?, arguments) {
-            Some(complaint) => Err(bad_reply(format!("{}: {complaint}", replica.address()))),
+        match probe.staleness(&probed?, arguments) {
+            Some(staleness) => Err(bad_reply(format!("{}: {staleness}", replica.address()))),
             None => Ok(reading),
         }
     }

@@ -34,7 +34,7 @@ impl Replicas {
     ) -> Result<Reading, SourceError> {
         let count = self.endpoints.len();
         let deadline = Instant::now() + self.timeout;
-        let patience = self.timeout.div_f64(2.0 * count as f64);
+        let hedge_delay = self.timeout.div_f64(2.0 * count as f64);
         let preferred = self.preferred.load(Ordering::Relaxed);
         let mut unasked = self.endpoints.iter().enumerate().cycle().skip(preferred).take(count);
         let mut asked = FuturesUnordered::new();
@@ -44,7 +44,7 @@ impl Replicas {
             if let Some((position, replica)) = unasked.next() {
                 let answer = ask(replica);
                 asked.push(async move { (position, answer.await) });
-                wait_until = deadline.min(Instant::now() + patience);
+                wait_until = deadline.min(Instant::now() + hedge_delay);
             }
             match timeout_at(wait_until, asked.next()).await {
                 Ok(Some((position, Ok(reading)))) => {

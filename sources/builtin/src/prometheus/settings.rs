@@ -26,7 +26,8 @@ http_settings! {
 
 impl Settings {
     pub(super) fn replicas(&self) -> Result<Replicas, SettingErrors> {
-        let (mut errors, client) = (SettingErrors::default(), self.client());
+        let mut errors = SettingErrors::default();
+        let client = self.client();
         let urls = self.url.clone().with_fields("url");
         let addresses: Vec<_> = urls.iter().map(|(field, url)| api::address(field, url)).collect();
         let has_https = addresses.iter().any(|address| address.as_ref().map_or(true, |address| address.is_https()));
@@ -53,11 +54,12 @@ impl Settings {
         let mut parameters = Vec::new();
         for (name, written) in self.parameters.iter().flatten() {
             let field = format!("parameters.{name}");
+            if matches!(name.as_str(), "query" | "time") {
+                errors.push(field, "each metric asks its own query, about the present", "remove this parameter");
+                continue;
+            }
             let values = written.as_array().map_or(std::slice::from_ref(written), Vec::as_slice);
             match values.iter().map(text_of).collect::<Option<Vec<_>>>() {
-                _ if matches!(name.as_str(), "query" | "time") => {
-                    errors.push(field, "each metric asks its own query, about the present", "remove this parameter");
-                }
                 Some(values) => parameters.extend(values.into_iter().map(|value| (name.clone(), value))),
                 None => errors.push(field, "this cannot be sent in a URL", "write one value, or a list of values"),
             }

@@ -1,13 +1,13 @@
 //! The `redis` source: sizes, numbers, stream groups and job queues, read with `+@read` commands only.
 
-mod candidates;
 mod client;
-mod measure;
-mod pages;
+mod hints;
+mod pager;
 mod plain;
 mod query;
 mod queue;
 mod settings;
+mod stats;
 mod stream;
 
 use std::time::Duration;
@@ -15,13 +15,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tidegauge_source::{Arguments, Context, Query, Reading, SettingErrors, Source, SourceError, Template, Timing};
 
-use self::candidates::{Absent, Candidates};
 use self::client::{Client, Session};
+use self::hints::{KeyHints, MissingKey};
 use self::query::RedisQuery;
 
 pub(crate) struct Redis {
     client: Client,
-    candidates: Candidates,
+    hints: KeyHints,
 }
 
 #[async_trait]
@@ -32,7 +32,7 @@ impl Source for Redis {
     type Query = RedisQuery;
 
     fn build(settings: Self::Settings, _: &Context) -> Result<Self, SettingErrors> {
-        Ok(Self { client: settings.into_client()?, candidates: Candidates::default() })
+        Ok(Self { client: settings.into_client()?, hints: KeyHints::default() })
     }
 
     fn prepare(&self, keys: Self::Keys, _: Timing) -> Result<RedisQuery, SettingErrors> {
@@ -50,10 +50,10 @@ impl Source for Redis {
 }
 
 /// What Redis holds under a name.
-enum Found {
-    Present(Reading),
+enum Lookup {
+    Found(Reading),
     /// Nothing, which is 0 or a slip in the name.
-    Nothing(Absent),
+    Missing(MissingKey),
 }
 
 impl Redis {
@@ -64,7 +64,7 @@ impl Redis {
         let found = match query {
             RedisQuery::Length(keys) => plain::length(session, keys.iter().map(fill).collect()).await?,
             RedisQuery::Value { key, field } => {
-                Found::Present(plain::value(session, &fill(key), field.as_ref().map(fill)).await?)
+                Lookup::Found(plain::value(session, &fill(key), field.as_ref().map(fill)).await?)
             }
             RedisQuery::Stream { key, group, measure } => {
                 stream::read(session, &fill(key), &fill(group), *measure).await?
@@ -74,20 +74,20 @@ impl Redis {
             }
         };
         let mut reading = match found {
-            Found::Present(reading) => {
-                if query.leaves_no_trace() {
-                    self.candidates.remember(query.describe(arguments));
+            Lookup::Found(reading) => {
+                if query.has_no_key_when_idle() {
+                    self.hints.remember(query.describe(arguments));
                 }
                 reading
             }
-            Found::Nothing(_) if self.candidates.remembers(&query.describe(arguments)) => Reading::scalar(0.0),
+            Lookup::Missing(_) if self.hints.remembers(&query.describe(arguments)) => Reading::scalar(0.0),
             // With placeholders the asker picks the name, and must not learn the names of other tenants.
-            Found::Nothing(absent) if !query.placeholders().is_empty() => {
-                Reading::scalar(0.0).with_warning(absent.warning)
+            Lookup::Missing(missing) if !query.placeholders().is_empty() => {
+                Reading::scalar(0.0).with_warning(missing.warning)
             }
-            Found::Nothing(absent) => Reading::scalar(0.0).with_warning(self.candidates.explain(session, absent).await),
+            Lookup::Missing(missing) => Reading::scalar(0.0).with_warning(self.hints.explain(session, missing).await),
         };
-        reading.warnings.extend(session.shortfall.take().map(|why| format!("this is a lower bound: {why}")));
+        reading.warnings.extend(session.lower_bound_reason.take().map(|why| format!("this is a lower bound: {why}")));
         Ok(reading)
     }
 }

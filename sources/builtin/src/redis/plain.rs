@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use tidegauge_source::text::list_some;
 use tidegauge_source::{ErrorKind, Reading, SourceError, parse_number};
 
-use super::Found;
-use super::candidates::{Absent, Search};
-use super::client::{Call, Reply, Session};
+use super::Lookup;
+use super::client::{Command, Reply, Session};
+use super::hints::{MissingKey, Search};
 
 const MAX_VALUE_BYTES: u64 = 1024;
 const TYPE_CHANGES_TOLERATED: usize = 3;
@@ -18,28 +18,32 @@ const COLLECTIONS: &[Search] = &[
 ];
 
 /// The sum of the keys' sizes.
-pub async fn length(session: &mut Session<'_>, keys: BTreeSet<String>) -> Result<Found, SourceError> {
+pub async fn length(session: &mut Session<'_>, keys: BTreeSet<String>) -> Result<Lookup, SourceError> {
     for _ in 0..TYPE_CHANGES_TOLERATED {
-        let types = session.all(keys.iter().map(|key| Call::new("TYPE", key)).collect()).await?;
-        let mut calls = Vec::new();
+        let types = session.all(keys.iter().map(|key| Command::new("TYPE", key)).collect()).await?;
+        let mut commands = Vec::new();
         for (key, key_type) in keys.iter().zip(types) {
-            calls.extend(size_call(key, &key_type.read::<String>()?)?);
+            commands.extend(size_command(key, &key_type.read::<String>()?)?);
         }
-        if calls.is_empty() {
+        if commands.is_empty() {
             let names = list_some(keys.iter().map(String::as_str));
             let warning = format!("no key {names} has been seen in Redis, so it counts as empty");
-            return Ok(Found::Nothing(Absent { warning, names: keys.into_iter().collect(), searches: COLLECTIONS }));
+            return Ok(Lookup::Missing(MissingKey {
+                warning,
+                names: keys.into_iter().collect(),
+                searches: COLLECTIONS,
+            }));
         }
-        let sizes = session.all(calls).await?;
+        let sizes = session.all(commands).await?;
         if !sizes.iter().any(|size| size.is_error("WRONGTYPE")) {
             let total = sizes.into_iter().map(Reply::read::<f64>).sum::<Result<_, _>>()?;
-            return Ok(Found::Present(Reading::scalar(total)));
+            return Ok(Lookup::Found(Reading::scalar(total)));
         }
     }
     Err(SourceError::new(ErrorKind::BadReply, "a key keeps changing its type"))
 }
 
-fn size_call(key: &str, key_type: &str) -> Result<Option<Call>, SourceError> {
+fn size_command(key: &str, key_type: &str) -> Result<Option<Command>, SourceError> {
     let command = match key_type {
         "none" => return Ok(None),
         "list" => "LLEN",
@@ -52,20 +56,20 @@ fn size_call(key: &str, key_type: &str) -> Result<Option<Call>, SourceError> {
             return Err(SourceError::new(ErrorKind::BadReply, format!("{key} is a {other}, which has no length{fix}")));
         }
     };
-    Ok(Some(Call::new(command, key)))
+    Ok(Some(Command::new(command, key)))
 }
 
 pub async fn value(session: &mut Session<'_>, key: &str, field: Option<String>) -> Result<Reading, SourceError> {
     let (place, size, content) = match &field {
         Some(field) => {
             let place = format!("the field {field} of {key}");
-            (place, Call::new("HSTRLEN", key).arg(field), Call::new("HGET", key).arg(field))
+            (place, Command::new("HSTRLEN", key).arg(field), Command::new("HGET", key).arg(field))
         }
-        None => (format!("the key {key}"), Call::new("STRLEN", key), Call::new("GET", key)),
+        None => (format!("the key {key}"), Command::new("STRLEN", key), Command::new("GET", key)),
     };
     let size = session.one(size).await?;
     if size.is_error("WRONGTYPE") {
-        let key_type: String = session.one(Call::new("TYPE", key)).await?.read()?;
+        let key_type: String = session.one(Command::new("TYPE", key)).await?.read()?;
         let fix = match key_type.as_str() {
             "hash" => "name a field, or use length",
             "string" => "remove field",

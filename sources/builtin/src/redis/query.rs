@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tidegauge_source::{Arguments, Query, SettingErrors, Template};
 
-use super::measure::Measure;
 use super::queue::{Library, LibraryName, Priorities};
+use super::stats::Measure;
 use tidegauge_kit::client::refuse_lookalikes;
 use tidegauge_kit::one_or_many::OneOrMany;
 
@@ -67,7 +67,8 @@ impl Keys {
             let group = errors.keep(self.group.ok_or_else(missing).and_then(|group| name("group", &group)));
             errors.keep(name("stream", &key)).zip(group).map(|(key, group)| RedisQuery::Stream { key, group, measure })
         } else if let Some(queue) = &self.queue {
-            let (name, library) = (errors.keep(name("queue", queue)), errors.keep(self.library(measure)));
+            let name = errors.keep(name("queue", queue));
+            let library = errors.keep(self.library(measure));
             name.zip(library).map(|(name, (library, prefix))| RedisQuery::Queue { name, prefix, library, measure })
         } else {
             errors.push("", "nothing to read", "add length, value, stream or queue");
@@ -78,7 +79,9 @@ impl Keys {
 
     fn misplaced(&self) -> SettingErrors {
         let mut errors = SettingErrors::default();
-        let (value, stream, queue) = (self.value.is_some(), self.stream.is_some(), self.queue.is_some());
+        let value = self.value.is_some();
+        let stream = self.stream.is_some();
+        let queue = self.queue.is_some();
         let reads = [("length", self.length.is_some()), ("value", value), ("stream", stream), ("queue", queue)];
         let mut reads = reads.into_iter().filter(|(_, is_set)| *is_set).map(|(field, _)| field);
         if let Some(first) = reads.next() {
@@ -139,7 +142,7 @@ fn template(field: &str, text: &str) -> Result<Template, SettingErrors> {
 
 impl RedisQuery {
     /// Whether an idle queue may have no key of its own, so that only memory tells it from a misspelt one.
-    pub fn leaves_no_trace(&self) -> bool {
+    pub fn has_no_key_when_idle(&self) -> bool {
         matches!(
             self,
             Self::Length(_)
@@ -172,7 +175,8 @@ impl Query for RedisQuery {
                 format!("{} of the group {} of the stream {}", measure.name(), show(group), show(key))
             }
             Self::Queue { name, prefix, library, measure } => {
-                let (library, name) = (library.name.title(), show(name));
+                let library = library.name.title();
+                let name = show(name);
                 format!(
                     "{} of the {library} queue {name}, in keys with the prefix \"{}\"",
                     measure.name(),

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use tidegauge_source::{Period, Secret, SettingErrors};
 use url::Url;
 
-use super::client::{Access, Address, Client, Entrance, Sentinels};
+use super::client::{Address, Client, ConnectOptions, Discovery, Sentinels};
 use tidegauge_kit::client::{checked_timeout, refuse_lookalikes};
 use tidegauge_kit::one_or_many::OneOrMany;
 use tidegauge_kit::tls::{Tls, TlsSettings};
@@ -95,21 +95,22 @@ impl Settings {
             errors.push("tls", "tls is set, but the URL asks for a plain connection", "start the URL with rediss://");
         }
         let timeout = errors.keep(checked_timeout(self.timeout));
-        let tls = errors.keep(Tls::new(self.tls)).filter(|_| shared.is_encrypted == Some(true)).map(Arc::new);
+        let tls = errors.keep(Tls::new(self.tls));
+        let tls = if shared.is_encrypted == Some(true) { tls.map(Arc::new) } else { None };
 
-        let entrance = match self.sentinel {
+        let discovery = match self.sentinel {
             Some(SentinelSettings { master, username, password }) => {
                 errors.keep(refuse_lookalikes("sentinel.master", &master));
                 if master.is_empty() {
                     errors.push("sentinel.master", "the name is empty", "use the name from `sentinel monitor`");
                 }
-                let access = Access { tls: tls.clone(), username, password, database: 0 };
-                Entrance::Sentinels(Box::new(Sentinels::new(addresses, master, access)))
+                let options = ConnectOptions { tls: tls.clone(), username, password, database: 0 };
+                Discovery::Sentinels(Box::new(Sentinels::new(addresses, master, options)))
             }
-            None => Entrance::Servers(addresses.into()),
+            None => Discovery::SeedNodes(addresses.into()),
         };
-        let access = Access { tls, username: shared.username, password: shared.password, database };
-        errors.or(timeout.map(|timeout| Client::new(entrance, access, timeout)))
+        let options = ConnectOptions { tls, username: shared.username, password: shared.password, database };
+        errors.or(timeout.map(|timeout| Client::new(discovery, options, timeout)))
     }
 }
 
@@ -133,8 +134,10 @@ fn parse_url(field: &str, text: &str, default_port: u16, shared: &mut Shared) ->
     if url.query().is_some() || url.fragment().is_some() {
         return Err(invalid("it has a ? or # part"));
     }
-    let database = Some(url.path().trim_matches('/')).filter(|path| !path.is_empty());
-    let database = database.map(str::parse).transpose().map_err(|_| invalid("its path is not a database number"))?;
+    let database = match url.path().trim_matches('/') {
+        "" => None,
+        path => Some(path.parse().map_err(|_| invalid("its path is not a database number"))?),
+    };
     let credential = |encoded: &str| match percent_decode_str(encoded).decode_utf8() {
         Ok(text) => Ok((!text.is_empty()).then(|| Secret::Inline(text.into()))),
         Err(_) => Err(invalid("its credentials are not UTF-8")),

@@ -7,11 +7,11 @@ use redis::{FromRedisValue, ParsingError, Value};
 use tidegauge_source::text::list_some;
 use tidegauge_source::{ErrorKind, Reading, SourceError};
 
-use super::Found;
-use super::candidates::{Absent, Search};
-use super::client::{Call, Session};
-use super::measure::{Measure, Tally};
-use super::pages::Pages;
+use super::Lookup;
+use super::client::{Command, Session};
+use super::hints::{MissingKey, Search};
+use super::pager::Pager;
+use super::stats::{Measure, QueueStats};
 
 /// Redis' own `lag` is absent on 6, null after some deletes, and too high after some trims. Up to these limits
 /// we count for ourselves.
@@ -77,32 +77,33 @@ impl FromRedisValue for Group {
     }
 }
 
-pub async fn read(session: &mut Session<'_>, key: &str, group: &str, measure: Measure) -> Result<Found, SourceError> {
-    let [groups, length, first] =
-        session.pipeline([Call::new("XINFO GROUPS", key), Call::new("XLEN", key), range(key, "-", "+", 1)]).await?;
+pub async fn read(session: &mut Session<'_>, key: &str, group: &str, measure: Measure) -> Result<Lookup, SourceError> {
+    let [groups, length, first] = session
+        .pipeline([Command::new("XINFO GROUPS", key), Command::new("XLEN", key), range(key, "-", "+", 1)])
+        .await?;
     if groups.is_error("ERR no such key") {
         let warning = format!("Redis has no stream {key}, so it counts as empty");
-        return Ok(Found::Nothing(Absent { warning, names: vec![key.into()], searches: STREAMS }));
+        return Ok(Lookup::Missing(MissingKey { warning, names: vec![key.into()], searches: STREAMS }));
     }
     let groups: Vec<Group> = groups.read()?;
     let Some(group) = groups.iter().find(|candidate| candidate.name == group) else {
         let others = list_some(groups.iter().map(|other| other.name.as_str()));
         let others = if others.is_empty() { "it has none".into() } else { format!("it has: {others}") };
-        return Ok(Found::Present(Reading::no_data(format!("the stream {key} has no group {group}; {others}"))));
+        return Ok(Lookup::Found(Reading::no_data(format!("the stream {key} has no group {group}; {others}"))));
     };
-    let mut tally = Tally { running: group.pending as f64, ..Tally::default() };
+    let mut stats = QueueStats { running: group.pending as f64, ..QueueStats::default() };
     if let Some(first) = first.read::<Vec<Id>>()?.pop() {
         if measure.counts_waiting() {
-            tally.waiting = undelivered(session, key, group, length.read()?, first).await? as f64;
+            stats.waiting = undelivered(session, key, group, length.read()?, first).await? as f64;
         } else if measure == Measure::Age {
-            tally.saw_job_from(oldest_unfinished(session, key, group, first).await?);
+            stats.note_waiting_since(oldest_unfinished(session, key, group, first).await?);
         }
     }
-    Ok(Found::Present(Reading::scalar(tally.get(measure))))
+    Ok(Lookup::Found(Reading::scalar(stats.get(measure))))
 }
 
-fn range(key: &str, start: impl ToString, end: impl ToString, count: u64) -> Call {
-    Call::new("XRANGE", key).arg((start.to_string(), end.to_string(), "COUNT", count))
+fn range(key: &str, start: impl ToString, end: impl ToString, count: u64) -> Command {
+    Command::new("XRANGE", key).arg((start.to_string(), end.to_string(), "COUNT", count))
 }
 
 async fn undelivered(
@@ -117,18 +118,23 @@ async fn undelivered(
     }
     // The first entry has been delivered, so a lag that takes in the whole stream is wrong.
     let lag = group.lag.and_then(|lag| u64::try_from(lag).ok()).filter(|lag| *lag < length);
-    let mut pages = Pages::new(session, key);
-    let (mut counted, mut last) = (0, group.last_delivered);
-    while let Some(size) = pages.next_size(session) {
+    let mut pager = Pager::new(session, key);
+    let mut counted = 0;
+    let mut last = group.last_delivered;
+    while let Some(size) = pager.next_size(session) {
         let page: Vec<Id> = session.one(range(key, last.next(), "+", size)).await?.read()?;
         counted += page.len() as u64;
         match page.last() {
             Some(id) if page.len() as u64 == size => last = *id,
             _ => return Ok(counted),
         }
-        let is_costly =
-            counted > ALWAYS_COUNTED || pages.bytes(session) > ALWAYS_COUNTED_BYTES || session.spare_time().is_zero();
-        if let Some(lag) = lag.filter(|lag| is_costly && *lag >= counted) {
+        let is_costly = counted > ALWAYS_COUNTED
+            || pager.bytes(session) > ALWAYS_COUNTED_BYTES
+            || session.scan_time_left().is_zero();
+        if is_costly
+            && let Some(lag) = lag
+            && lag >= counted
+        {
             return Ok(lag);
         }
     }
@@ -144,14 +150,15 @@ async fn oldest_unfinished(
 ) -> Result<Option<f64>, SourceError> {
     let mut oldest = session.one(range(key, group.last_delivered.next(), "+", 1)).await?.read::<Vec<Id>>()?.pop();
     // An entry stays pending after it is deleted or trimmed, though nobody can work on it.
-    let mut pages = Pages::new(session, key);
-    let mut start = Some(first).filter(|_| group.pending > 0);
+    let mut pager = Pager::new(session, key);
+    let mut start = if group.pending > 0 { Some(first) } else { None };
     while let Some(from) = start
-        && let Some(size) = pages.next_size(session)
+        && let Some(size) = pager.next_size(session)
     {
-        let call = Call::new("XPENDING", key).arg((&group.name, from.to_string(), "+", size));
-        let pending: Vec<Id> = session.one(call).await?.read()?;
-        start = pending.last().filter(|_| pending.len() as u64 == size).map(|last| last.next());
+        let command = Command::new("XPENDING", key).arg((&group.name, from.to_string(), "+", size));
+        let pending: Vec<Id> = session.one(command).await?.read()?;
+        let is_full_page = pending.len() as u64 == size;
+        start = if is_full_page { pending.last().map(|last| last.next()) } else { None };
         for entry in session.all(pending.iter().map(|id| range(key, id, id, 1)).collect()).await? {
             if let Some(id) = entry.read::<Vec<Id>>()?.pop() {
                 oldest = Some(oldest.map_or(id, |other| other.min(id)));

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// What is wrong with a line. It never quotes the line: a page from the wrong path may hold anything.
-pub(super) type Flaw = &'static str;
+pub(super) type SyntaxError = &'static str;
 
 pub(super) struct Series<'a> {
     pub name: Cow<'a, str>,
@@ -23,7 +23,7 @@ pub(super) enum Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    pub fn start(text: &'a [u8]) -> Result<Self, Flaw> {
+    pub fn start(text: &'a [u8]) -> Result<Self, SyntaxError> {
         let name_length = name_length(text);
         match text[name_length..].trim_ascii_start() {
             [b'{', ..] if name_length == 0 => parse(text).map(Self::Parsed),
@@ -41,7 +41,7 @@ impl<'a> Line<'a> {
         }
     }
 
-    pub fn finish(self) -> Result<Series<'a>, Flaw> {
+    pub fn finish(self) -> Result<Series<'a>, SyntaxError> {
         match self {
             Self::Named { text, .. } => parse(text),
             Self::Parsed(series) => Ok(series),
@@ -57,7 +57,7 @@ pub(super) fn name_length(text: &[u8]) -> usize {
     text.iter().take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b':')).count()
 }
 
-fn parse(text: &[u8]) -> Result<Series<'_>, Flaw> {
+fn parse(text: &[u8]) -> Result<Series<'_>, SyntaxError> {
     let text = str::from_utf8(text).map_err(|_| "it is not UTF-8")?;
     let (name, mut rest) = text.split_at(name_length(text.as_bytes()));
     let mut series = Series { name: name.into(), labels: Vec::new(), value: f64::NAN };
@@ -78,7 +78,7 @@ fn parse(text: &[u8]) -> Result<Series<'_>, Flaw> {
 }
 
 /// Returns what follows the closing brace.
-fn parse_labels<'a>(mut rest: &'a str, series: &mut Series<'a>) -> Result<&'a str, Flaw> {
+fn parse_labels<'a>(mut rest: &'a str, series: &mut Series<'a>) -> Result<&'a str, SyntaxError> {
     loop {
         rest = rest.trim_ascii_start();
         // Also after a comma, which older Java clients write behind the last label.
@@ -109,7 +109,7 @@ fn parse_labels<'a>(mut rest: &'a str, series: &mut Series<'a>) -> Result<&'a st
 }
 
 /// Returns the string and what follows its closing quote.
-fn parse_string(text: &str) -> Result<(Cow<'_, str>, &str), Flaw> {
+fn parse_string(text: &str) -> Result<(Cow<'_, str>, &str), SyntaxError> {
     let mut rest = text.strip_prefix('"').ok_or("a label's value is not in double quotes")?;
     let mut unescaped = String::new();
     loop {
@@ -132,7 +132,7 @@ fn parse_string(text: &str) -> Result<(Cow<'_, str>, &str), Flaw> {
 
 /// A timestamp is whole milliseconds in one format and seconds in the other. It is checked and not used, since it
 /// comes from another machine's clock.
-fn parse_value(text: &str) -> Result<f64, Flaw> {
+fn parse_value(text: &str) -> Result<f64, SyntaxError> {
     let mut words = text.split_ascii_whitespace().take_while(|word| *word != "#");
     let value = words.next().and_then(|word| word.parse().ok()).ok_or("the value is not a number")?;
     match (words.next().map(str::parse::<f64>), words.next()) {

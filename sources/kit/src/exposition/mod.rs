@@ -71,10 +71,11 @@ fn collect(page: &[u8], selectors: &[&SeriesSelector]) -> Result<Vec<Result<Read
     let index = NameIndex::new(selectors);
     let mut readings = vec![Ok(Reading::default()); selectors.len()];
     // The series of one name stand together, so most lines need no look-up.
-    let (mut last_name, mut interested) = (Vec::new(), Vec::new());
+    let mut last_name = Vec::new();
+    let mut interested = Vec::new();
     for (number, text) in sample_lines(page) {
         let malformed =
-            |flaw| SourceError::new(ErrorKind::BadReply, format!("line {number} is not Prometheus text: {flaw}"));
+            |error| SourceError::new(ErrorKind::BadReply, format!("line {number} is not Prometheus text: {error}"));
         let line = Line::start(text).map_err(malformed)?;
         if line.name() != last_name {
             line.name().clone_into(&mut last_name);

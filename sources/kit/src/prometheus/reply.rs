@@ -65,7 +65,9 @@ pub(super) fn open<'a, D: Deserialize<'a>>(
         .filter(|note| !note.starts_with("PromQL info"))
         .map(|note| one_line(&reply.redactor.clean(note), 300))
         .partition(|note| note.starts_with("PromQL warning"));
-    gaps.extend((envelope.is_partial == Some(true)).then(|| "a storage node did not answer".into()));
+    if envelope.is_partial == Some(true) {
+        gaps.push("a storage node did not answer".into());
+    }
     match gaps.first() {
         Some(gap) if allow_partial => warnings.insert(0, format!("the reply is partial: {gap}")),
         Some(gap) => return Err(SourceError::new(ErrorKind::Partial, format!("the reply is partial: {gap}"))),
@@ -101,9 +103,9 @@ fn number(Text(text): &Text) -> Result<f64, SourceError> {
 }
 
 fn vector(result: &str) -> Result<Reading, SourceError> {
-    let mut collector = Collector { reading: Reading::default(), refusal: None };
-    if let Err(error) = serde_json::Deserializer::from_str(result).deserialize_seq(&mut collector) {
-        return Err(collector.refusal.unwrap_or_else(|| not_json(result, &error)));
+    let mut collector = Collector { reading: Reading::default(), error: None };
+    if let Err(cause) = serde_json::Deserializer::from_str(result).deserialize_seq(&mut collector) {
+        return Err(collector.error.unwrap_or_else(|| not_json(result, &cause)));
     }
     let samples = &collector.reading.samples;
     let mut seen = HashSet::with_capacity(samples.len());
@@ -115,7 +117,7 @@ fn vector(result: &str) -> Result<Reading, SourceError> {
 
 struct Collector {
     reading: Reading,
-    refusal: Option<SourceError>,
+    error: Option<SourceError>,
 }
 
 impl Collector {
@@ -139,8 +141,8 @@ impl<'de> Visitor<'de> for &mut Collector {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
         while let Some(series) = list.next_element()? {
-            if let Err(refusal) = self.add(series) {
-                self.refusal = Some(refusal);
+            if let Err(error) = self.add(series) {
+                self.error = Some(error);
                 return Err(de::Error::custom("refused"));
             }
         }

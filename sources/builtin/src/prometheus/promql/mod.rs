@@ -10,7 +10,7 @@ use tidegauge_source::text::Lookalike;
 use tidegauge_source::{Arguments, Piece, SettingErrors, Template};
 
 pub(super) use staleness::StalenessProbe;
-use tokens::{Flaw, Kind, Token};
+use tokens::{Kind, SyntaxError, Token};
 
 const FIELD: &str = "query";
 /// Functions that take a regular expression, and its position among their arguments.
@@ -33,13 +33,15 @@ enum Part {
 
 impl Promql {
     pub(super) fn parse(written: &str) -> Result<Self, SettingErrors> {
-        let locate = |flaw: Flaw| {
-            let position = written[..flaw.at].chars().count() + 1;
-            SettingErrors::one(FIELD, format!("{} (character {position} of the query)", flaw.message), flaw.fix)
+        let locate = |error: SyntaxError| {
+            let position = written[..error.at].chars().count() + 1;
+            SettingErrors::one(FIELD, format!("{} (character {position} of the query)", error.message), error.fix)
         };
         let tokens = tokens::split(written).map_err(locate)?;
         lint::check(&tokens).map_err(locate)?;
-        let (mut parts, mut text, mut end) = (Vec::new(), String::new(), tokens.first().map_or(0, |first| first.start));
+        let mut parts = Vec::new();
+        let mut text = String::new();
+        let mut end = tokens.first().map_or(0, |first| first.start);
         for (index, token) in tokens.iter().enumerate() {
             // Comments go, so that the query can be shown on one line.
             let gap = &written[end..token.start];

@@ -53,8 +53,8 @@ impl StalenessProbe {
         self.promql.fill(arguments)
     }
 
-    pub(crate) fn complaint(&self, verdict: &Reading, arguments: &Arguments) -> Option<String> {
-        let selector = self.selectors.get(verdict.samples.first()?.value as usize);
+    pub(crate) fn staleness(&self, probed: &Reading, arguments: &Arguments) -> Option<String> {
+        let selector = self.selectors.get(probed.samples.first()?.value as usize);
         let selector = selector.map_or_else(|| "the query".into(), |selector| one_line(&selector.fill(arguments), 200));
         Some(format!("stale samples: {selector} has a series with no sample in the last {} (maxSampleAge)", self.limit))
     }
@@ -65,7 +65,8 @@ pub(super) fn selectors<'a>(query: &'a str, tokens: &[Token]) -> Vec<(&'a str, O
     let is_at = |index: usize, words: &[&str]| tokens.get(index).is_some_and(|token| token.is_any(words));
     let past = |index: usize, bracket| if is_at(index, &[bracket]) { closing(tokens, index) + 1 } else { index };
     let text = |from: usize, to: usize| &query[tokens[from].start..tokens[to - 1].end()];
-    let (mut found, mut index) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut index = 0;
     while let Some(token) = tokens.get(index) {
         let is_call = is_at(index + 1, &["(", "by", "without"]);
         let end = match token.text {

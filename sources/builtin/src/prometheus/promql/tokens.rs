@@ -35,32 +35,33 @@ impl Token<'_> {
 
 /// A mistake, at a byte of the query.
 #[derive(Debug)]
-pub(super) struct Flaw {
+pub(super) struct SyntaxError {
     pub at: usize,
     pub message: String,
     pub fix: String,
 }
 
-impl Flaw {
+impl SyntaxError {
     pub(super) fn new(at: usize, message: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { at, message: message.into(), fix: fix.into() }
     }
 }
 
 /// Leaves out spaces and comments. Brackets and quotes are balanced in the result.
-pub(super) fn split(query: &str) -> Result<Vec<Token<'_>>, Flaw> {
+pub(super) fn split(query: &str) -> Result<Vec<Token<'_>>, SyntaxError> {
     let mut tokens: Vec<Token> = Vec::new();
-    let (mut start, mut parent) = (0, None::<usize>);
+    let mut start = 0;
+    let mut parent: Option<usize> = None;
     while let Some(first) = query[start..].chars().next() {
         let rest = &query[start..];
         if let Some(lookalike) = Lookalike::of(first) {
-            return Err(Flaw::new(start, format!("the query has {}", lookalike.name()), lookalike.fix()));
+            return Err(SyntaxError::new(start, format!("the query has {}", lookalike.name()), lookalike.fix()));
         }
         if first.is_whitespace() || first == '#' {
             start += if first == '#' { rest.find(['\n', '\r']).unwrap_or(rest.len()) } else { first.len_utf8() };
             continue;
         }
-        let (kind, length) = next_token(rest, first).map_err(|(message, fix)| Flaw::new(start, message, fix))?;
+        let (kind, length) = next_token(rest, first).map_err(|(message, fix)| SyntaxError::new(start, message, fix))?;
         let text = &rest[..length];
         if kind == Kind::Close {
             let opening = parent.map(|index| tokens[index]);
@@ -138,14 +139,14 @@ fn closer(opening: &str) -> &'static str {
     }
 }
 
-fn unbalanced(opening: Option<Token>, closing: Option<(usize, &str)>) -> Flaw {
+fn unbalanced(opening: Option<Token>, closing: Option<(usize, &str)>) -> SyntaxError {
     match (opening, closing) {
         (Some(Token { text, start, .. }), _) => {
-            Flaw::new(start, format!("a {text} never closes"), format!("add the missing {}", closer(text)))
+            SyntaxError::new(start, format!("a {text} never closes"), format!("add the missing {}", closer(text)))
         }
         (None, closing) => {
             let (at, text) = closing.unwrap_or_default();
-            Flaw::new(at, format!("a {text} closes nothing"), "remove it, or add the bracket that opens")
+            SyntaxError::new(at, format!("a {text} closes nothing"), "remove it, or add the bracket that opens")
         }
     }
 }

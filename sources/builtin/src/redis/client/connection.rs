@@ -15,7 +15,7 @@ use tokio::net::TcpStream;
 use tokio::time::Instant;
 
 use super::Address;
-use super::call::refusal;
+use super::command::error_text;
 use tidegauge_kit::tls::{self, Tls};
 
 const MAX_REPLY_BYTES: u64 = 16 << 20;
@@ -23,7 +23,7 @@ const MAX_REPLY_BYTES: u64 = 16 << 20;
 const LIFETIME: Duration = Duration::from_secs(60);
 
 /// How to get into one kind of server: the data nodes, or the Sentinels.
-pub struct Access {
+pub struct ConnectOptions {
     pub tls: Option<Arc<Tls>>,
     pub username: Option<Secret>,
     pub password: Option<Secret>,
@@ -31,15 +31,15 @@ pub struct Access {
 }
 
 #[derive(Clone, PartialEq, Eq)]
-pub struct Login {
+pub struct Credentials {
     username: Option<String>,
     password: String,
 }
 
-impl Access {
-    pub fn login(&self) -> Result<Login, SourceError> {
+impl ConnectOptions {
+    pub fn credentials(&self) -> Result<Credentials, SourceError> {
         let reveal = |secret: &Option<Secret>| secret.as_ref().map(Secret::reveal).transpose();
-        Ok(Login {
+        Ok(Credentials {
             username: reveal(&self.username)?.filter(|name| !name.is_empty()),
             password: reveal(&self.password)?.unwrap_or_default(),
         })
@@ -52,7 +52,7 @@ impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 pub struct Connection {
     stream: Box<dyn Stream>,
     pub address: Address,
-    pub login: Login,
+    pub credentials: Credentials,
     is_encrypted: bool,
     opened: Instant,
 }
@@ -64,7 +64,11 @@ pub struct Received {
 }
 
 impl Connection {
-    pub async fn open(address: &Address, access: &Access, login: &Login) -> Result<Self, SourceError> {
+    pub async fn open(
+        address: &Address,
+        options: &ConnectOptions,
+        credentials: &Credentials,
+    ) -> Result<Self, SourceError> {
         let failed = |error: io::Error| {
             SourceError::new(ErrorKind::Unreachable, format!("cannot connect to {address}: {}", cause(&error)))
         };
@@ -72,24 +76,30 @@ impl Connection {
             .await
             .and_then(|socket| socket.set_nodelay(true).map(|()| socket))
             .map_err(failed)?;
-        let stream: Box<dyn Stream> = match &access.tls {
+        let stream: Box<dyn Stream> = match &options.tls {
             Some(tls) => {
-                let name = tls
-                    .server_name()
-                    .cloned()
-                    .map_or_else(|| ServerName::try_from(address.host.clone()), Ok)
-                    .map_err(|error| failed(io::Error::other(error)))?;
+                let name = match tls.server_name() {
+                    Some(name) => name.clone(),
+                    None => {
+                        ServerName::try_from(address.host.clone()).map_err(|error| failed(io::Error::other(error)))?
+                    }
+                };
                 let connector = tokio_rustls::TlsConnector::from(tls.config()?);
                 Box::new(connector.connect(name, socket).await.map_err(failed)?)
             }
             None => Box::new(socket),
         };
-        let is_encrypted = access.tls.is_some();
-        let mut connection =
-            Self { stream, address: address.clone(), login: login.clone(), is_encrypted, opened: Instant::now() };
+        let is_encrypted = options.tls.is_some();
+        let mut connection = Self {
+            stream,
+            address: address.clone(),
+            credentials: credentials.clone(),
+            is_encrypted,
+            opened: Instant::now(),
+        };
         // Each step is awaited, or a refused one would leave reads running as another user or in another database.
         connection.authenticate().await?;
-        connection.select(access.database).await?;
+        connection.select(options.database).await?;
         Ok(connection)
     }
 
@@ -100,7 +110,9 @@ impl Connection {
     /// After an error, or if the future is dropped, the connection is out of step and must not be used again.
     pub async fn exchange(&mut self, commands: &[&Cmd]) -> Result<Received, SourceError> {
         let mut request = Vec::new();
-        commands.iter().for_each(|command| command.write_packed_command(&mut request));
+        for command in commands {
+            command.write_packed_command(&mut request);
+        }
         let sent = async {
             self.stream.write_all(&request).await?;
             self.stream.flush().await
@@ -128,11 +140,11 @@ impl Connection {
     }
 
     async fn authenticate(&mut self) -> Result<(), SourceError> {
-        let Login { username, password } = self.login.clone();
+        let Credentials { username, password } = self.credentials.clone();
         if username.is_none() && password.is_empty() {
             return Ok(());
         }
-        let Some(text) = self.refusal_of(redis::cmd("AUTH").arg(username).arg(&password)).await? else {
+        let Some(text) = self.error_of(redis::cmd("AUTH").arg(username).arg(&password)).await? else {
             return Ok(());
         };
         // A server that does not know AUTH quotes its arguments, perhaps cut short.
@@ -146,7 +158,7 @@ impl Connection {
         if database == 0 {
             return Ok(());
         }
-        let Some(text) = self.refusal_of(redis::cmd("SELECT").arg(database)).await? else { return Ok(()) };
+        let Some(text) = self.error_of(redis::cmd("SELECT").arg(database)).await? else { return Ok(()) };
         let (kind, fix) = match text.split(' ').next() {
             Some("NOPERM") => (ErrorKind::Denied, "; grant the user +select"),
             Some("NOAUTH") => (ErrorKind::Denied, " Set password"),
@@ -155,8 +167,8 @@ impl Connection {
         Err(SourceError::new(kind, format!("SELECT {database}: {text}{fix}")))
     }
 
-    async fn refusal_of(&mut self, command: &Cmd) -> Result<Option<String>, SourceError> {
-        Ok(self.exchange(&[command]).await?.values.first().and_then(refusal))
+    async fn error_of(&mut self, command: &Cmd) -> Result<Option<String>, SourceError> {
+        Ok(self.exchange(&[command]).await?.values.first().and_then(error_text))
     }
 
     /// Whether a close shows as a reset, an end of file or a TLS alert is a race, so all get the same words.

@@ -1,7 +1,7 @@
 //! Getting pipelines to the right server, with no command but the reads themselves.
 
 mod address;
-mod call;
+mod command;
 mod connection;
 mod pool;
 mod sentinel;
@@ -14,35 +14,35 @@ use parking_lot::Mutex;
 use redis::cluster_routing::Slot;
 
 pub use self::address::Address;
-pub use self::call::{Call, Reply};
-pub use self::connection::Access;
+pub use self::command::{Command, Reply};
+pub use self::connection::ConnectOptions;
 use self::pool::Pool;
 pub use self::sentinel::Sentinels;
 pub use self::session::Session;
 
 pub struct Client {
-    entrance: Entrance,
+    discovery: Discovery,
     pool: Pool,
     pub timeout: Duration,
     /// Learnt from `MOVED` replies, as `CLUSTER SLOTS` is not a read command.
     slot_owners: Mutex<HashMap<Slot, Address>>,
 }
 
-/// Where a call goes when the owner of its key is not known.
-pub enum Entrance {
-    /// One server, or nodes of a Cluster with those that failed last.
-    Servers(Mutex<Vec<Address>>),
+/// Where a command goes when the owner of its key is not known.
+pub enum Discovery {
+    /// One server, or some nodes of a Cluster. Those that have failed come last.
+    SeedNodes(Mutex<Vec<Address>>),
     Sentinels(Box<Sentinels>),
 }
 
 impl Client {
-    pub fn new(entrance: Entrance, access: Access, timeout: Duration) -> Self {
-        Self { entrance, pool: Pool::new(access), timeout, slot_owners: Mutex::default() }
+    pub fn new(discovery: Discovery, options: ConnectOptions, timeout: Duration) -> Self {
+        Self { discovery, pool: Pool::new(options), timeout, slot_owners: Mutex::default() }
     }
 
-    fn distrust(&self, address: &Address) {
+    fn mark_failed(&self, address: &Address) {
         self.slot_owners.lock().retain(|_, owner| owner != address);
-        if let Entrance::Servers(servers) = &self.entrance {
+        if let Discovery::SeedNodes(servers) = &self.discovery {
             servers.lock().sort_by_key(|server| server == address);
         }
     }

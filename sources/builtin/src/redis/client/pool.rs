@@ -5,30 +5,35 @@ use parking_lot::Mutex;
 use redis::Cmd;
 use tidegauge_source::{ErrorKind, SourceError};
 
-use super::connection::{Access, Connection, Login, Received};
+use super::connection::{ConnectOptions, Connection, Credentials, Received};
 use super::{Address, OnFailure};
 
 const MAX_IDLE_PER_SERVER: usize = 16;
 
 pub struct Pool {
-    pub access: Access,
+    pub options: ConnectOptions,
     idle: Mutex<Vec<Connection>>,
 }
 
 impl Pool {
-    pub fn new(access: Access) -> Self {
-        Self { access, idle: Mutex::default() }
+    pub fn new(options: ConnectOptions) -> Self {
+        Self { options, idle: Mutex::default() }
     }
 
-    pub async fn exchange(&self, address: &Address, login: &Login, commands: &[&Cmd]) -> Result<Received, SourceError> {
+    pub async fn exchange(
+        &self,
+        address: &Address,
+        credentials: &Credentials,
+        commands: &[&Cmd],
+    ) -> Result<Received, SourceError> {
         // If the server vanished without a word, each idle connection to it would cost a timeout of its own.
         let close_the_rest = OnFailure::new(|| self.idle.lock().retain(|idle| idle.address != *address));
-        let mut reused = self.take(address, login);
+        let mut reused = self.take(address, credentials);
         loop {
             let is_reused = reused.is_some();
             let mut connection = match reused.take() {
                 Some(connection) => connection,
-                None => Connection::open(address, &self.access, login).await?,
+                None => Connection::open(address, &self.options, credentials).await?,
             };
             match connection.exchange(commands).await {
                 Ok(received) => {
@@ -43,9 +48,9 @@ impl Pool {
         }
     }
 
-    fn take(&self, address: &Address, login: &Login) -> Option<Connection> {
+    fn take(&self, address: &Address, credentials: &Credentials) -> Option<Connection> {
         let mut idle = self.idle.lock();
-        idle.retain(|connection| !connection.is_expired() && connection.login == *login);
+        idle.retain(|connection| !connection.is_expired() && connection.credentials == *credentials);
         let position = idle.iter().rposition(|connection| connection.address == *address)?;
         Some(idle.remove(position))
     }

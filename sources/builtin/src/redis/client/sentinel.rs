@@ -10,9 +10,9 @@ use tidegauge_source::{ErrorKind, SourceError};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout_at};
 
-use super::connection::Access;
+use super::connection::ConnectOptions;
 use super::pool::Pool;
-use super::{Address, Call};
+use super::{Address, Command};
 
 /// Lets the fetches of one moment share a lookup.
 const REUSE: Duration = Duration::from_millis(250);
@@ -29,13 +29,15 @@ pub struct Sentinels {
 }
 
 impl Sentinels {
-    pub fn new(addresses: Vec<Address>, master_name: String, access: Access) -> Self {
-        Self { addresses, master_name, pool: Pool::new(access), latest: Mutex::default() }
+    pub fn new(addresses: Vec<Address>, master_name: String, options: ConnectOptions) -> Self {
+        Self { addresses, master_name, pool: Pool::new(options), latest: Mutex::default() }
     }
 
     pub async fn master(&self, timeout: Duration) -> Result<Address, SourceError> {
         let mut latest = self.latest.lock().await;
-        if let Some((master, _)) = latest.as_ref().filter(|(_, found)| found.elapsed() < REUSE) {
+        if let Some((master, found_at)) = &*latest
+            && found_at.elapsed() < REUSE
+        {
             return Ok(master.clone());
         }
         let master = self.vote(WAIT_FOR_MAJORITY.min(timeout / 3)).await?;
@@ -44,23 +46,26 @@ impl Sentinels {
     }
 
     /// All are asked, since one that is cut off from the rest still names the old master.
-    async fn vote(&self, patience: Duration) -> Result<Address, SourceError> {
+    async fn vote(&self, majority_wait: Duration) -> Result<Address, SourceError> {
         let mut answers: FuturesUnordered<_> =
             self.addresses.iter().map(|sentinel| async move { (sentinel, self.ask(sentinel).await) }).collect();
         let mut votes = BTreeMap::<Address, usize>::new();
         let mut failures = BTreeMap::new();
-        let mut closing: Option<Instant> = None;
+        let mut deadline: Option<Instant> = None;
         loop {
-            let answer = match closing {
-                Some(closing) => timeout_at(closing, answers.next()).await.unwrap_or_default(),
+            let answer = match deadline {
+                Some(deadline) => timeout_at(deadline, answers.next()).await.unwrap_or_default(),
                 None => answers.next().await,
             };
             match answer {
                 Some((_, Ok(master))) => {
                     let count = votes.entry(master).or_default();
                     *count += 1;
-                    let wait = if *count * 2 > self.addresses.len() { WAIT_FOR_REST } else { patience };
-                    closing = closing.into_iter().chain([Instant::now() + wait]).min();
+                    let wait = if *count * 2 > self.addresses.len() { WAIT_FOR_REST } else { majority_wait };
+                    let limit = Instant::now() + wait;
+                    if deadline.is_none_or(|deadline| limit < deadline) {
+                        deadline = Some(limit);
+                    }
                 }
                 // A Sentinel's own words say more than another's refused connection.
                 Some((sentinel, Err(error))) => {
@@ -69,13 +74,13 @@ impl Sentinels {
                 None => break,
             }
         }
-        let most = votes.values().max().copied();
-        let mut leaders = votes.into_iter().filter(|(_, count)| Some(*count) == most).map(|(master, _)| master);
-        match (leaders.next(), leaders.next(), failures.into_values().next()) {
-            (Some(master), None, _) => Ok(master),
-            (None, _, Some(error)) => {
-                Err(SourceError::new(error.kind(), format!("no Sentinel names the master: {error}")))
-            }
+        let Some(most) = votes.values().copied().max() else {
+            let error = failures.into_values().next().unwrap_or_else(|| SourceError::timeout(majority_wait));
+            return Err(SourceError::new(error.kind(), format!("no Sentinel names the master: {error}")));
+        };
+        votes.retain(|_, count| *count == most);
+        match votes.pop_first() {
+            Some((master, _)) if votes.is_empty() => Ok(master),
             _ => {
                 let message = format!("the Sentinels disagree on the address of {}", self.master_name);
                 Err(SourceError::new(ErrorKind::Partial, message))
@@ -84,9 +89,9 @@ impl Sentinels {
     }
 
     async fn ask(&self, sentinel: &Address) -> Result<Address, SourceError> {
-        let call = Call::new("SENTINEL GET-MASTER-ADDR-BY-NAME", &self.master_name);
-        let mut received = self.pool.exchange(sentinel, &self.pool.access.login()?, &[&call.command]).await?;
-        let reply = call.answered(received.values.pop().unwrap_or_default());
+        let command = Command::new("SENTINEL GET-MASTER-ADDR-BY-NAME", &self.master_name);
+        let mut received = self.pool.exchange(sentinel, &self.pool.options.credentials()?, &[&command.cmd]).await?;
+        let reply = command.with_reply(received.values.pop().unwrap_or_default());
         let refuse = |kind, problem: &str| SourceError::new(kind, format!("{sentinel} {problem}"));
         if reply.is_error("NOAUTH") {
             return Err(refuse(ErrorKind::Denied, "requires a password (NOAUTH); set sentinel.password"));

@@ -1,4 +1,4 @@
-//! The calls of one fetch: their routing, and the time and bytes that they may use.
+//! The commands of one fetch: their routing, and the time and bytes that they may use.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -9,26 +9,26 @@ use redis::{Cmd, Value};
 use tidegauge_source::{ErrorKind, SourceError};
 use tokio::time::Instant;
 
-use super::connection::{Login, Received};
-use super::{Address, Call, Client, Entrance, OnFailure, Reply};
+use super::connection::{Credentials, Received};
+use super::{Address, Client, Command, Discovery, OnFailure, Reply};
 
 const MAX_REDIRECTS: usize = 5;
 
 pub struct Session<'a> {
     client: &'a Client,
-    login: Login,
-    entrances: Vec<Address>,
+    credentials: Credentials,
+    seed_nodes: Vec<Address>,
     unreachable: BTreeMap<Address, SourceError>,
     started: Instant,
     bytes_received: u64,
     /// Why the answer may be less than the truth.
-    pub shortfall: Option<String>,
+    pub lower_bound_reason: Option<String>,
 }
 
-/// A call that has no final reply yet.
+/// A command that has no final reply yet.
 struct Pending {
     position: usize,
-    call: Call,
+    command: Command,
     /// Set by an `ASK` redirect, which holds for one try.
     importing_node: Option<Address>,
 }
@@ -36,12 +36,20 @@ struct Pending {
 impl<'a> Session<'a> {
     pub async fn begin(client: &'a Client) -> Result<Self, SourceError> {
         let started = Instant::now();
-        let login = client.pool.access.login()?;
-        let entrances = match &client.entrance {
-            Entrance::Servers(servers) => servers.lock().clone(),
-            Entrance::Sentinels(sentinels) => vec![sentinels.master(client.timeout).await?],
+        let credentials = client.pool.options.credentials()?;
+        let seed_nodes = match &client.discovery {
+            Discovery::SeedNodes(servers) => servers.lock().clone(),
+            Discovery::Sentinels(sentinels) => vec![sentinels.master(client.timeout).await?],
         };
-        Ok(Self { client, login, entrances, unreachable: BTreeMap::new(), started, bytes_received: 0, shortfall: None })
+        Ok(Self {
+            client,
+            credentials,
+            seed_nodes,
+            unreachable: BTreeMap::new(),
+            started,
+            bytes_received: 0,
+            lower_bound_reason: None,
+        })
     }
 
     pub fn bytes_received(&self) -> u64 {
@@ -49,26 +57,28 @@ impl<'a> Session<'a> {
     }
 
     /// What is left of the first half of the timeout. Work that can be cut short stops there.
-    pub fn spare_time(&self) -> Duration {
+    pub fn scan_time_left(&self) -> Duration {
         (self.client.timeout / 2).saturating_sub(self.started.elapsed())
     }
 
-    pub async fn one(&mut self, call: Call) -> Result<Reply, SourceError> {
-        let [reply] = self.pipeline([call]).await?;
+    pub async fn one(&mut self, command: Command) -> Result<Reply, SourceError> {
+        let [reply] = self.pipeline([command]).await?;
         Ok(reply)
     }
 
-    pub async fn pipeline<const N: usize>(&mut self, calls: [Call; N]) -> Result<[Reply; N], SourceError> {
-        let replies = self.all(calls.into()).await?;
+    pub async fn pipeline<const N: usize>(&mut self, commands: [Command; N]) -> Result<[Reply; N], SourceError> {
+        let replies = self.all(commands.into()).await?;
         replies.try_into().map_err(|_| SourceError::new(ErrorKind::BadReply, "a reply is missing"))
     }
 
-    /// One pipeline for each node concerned, all at once. The replies are in the order of the calls.
-    pub async fn all(&mut self, calls: Vec<Call>) -> Result<Vec<Reply>, SourceError> {
+    /// One pipeline for each node concerned, all at once. The replies are in the order of the commands.
+    pub async fn all(&mut self, commands: Vec<Command>) -> Result<Vec<Reply>, SourceError> {
         let mut replies = BTreeMap::new();
-        let mut pending: Vec<_> =
-            (0..).zip(calls).map(|(position, call)| Pending { position, call, importing_node: None }).collect();
-        for _ in 0..=MAX_REDIRECTS + self.entrances.len() {
+        let mut pending: Vec<_> = (0..)
+            .zip(commands)
+            .map(|(position, command)| Pending { position, command, importing_node: None })
+            .collect();
+        for _ in 0..=MAX_REDIRECTS + self.seed_nodes.len() {
             let mut batches = BTreeMap::<Address, Vec<Pending>>::new();
             for waiting in pending.drain(..) {
                 batches.entry(self.route(&waiting)?).or_default().push(waiting);
@@ -87,12 +97,15 @@ impl<'a> Session<'a> {
                 self.bytes_received += received.bytes;
                 let mut values = received.values.into_iter();
                 for mut waiting in batch {
-                    // The reply to ASKING comes first.
-                    let value = values.nth(usize::from(waiting.importing_node.take().is_some())).unwrap_or_default();
+                    if waiting.importing_node.take().is_some() {
+                        // The reply to ASKING.
+                        values.next();
+                    }
+                    let value = values.next().unwrap_or_default();
                     if self.follow_redirect(&node, &value, &mut waiting)? {
                         pending.push(waiting);
                     } else {
-                        replies.insert(waiting.position, waiting.call.answered(value));
+                        replies.insert(waiting.position, waiting.command.with_reply(value));
                     }
                 }
             }
@@ -107,7 +120,7 @@ impl<'a> Session<'a> {
     /// The servers that hold keys, as far as they are known.
     pub fn known_nodes(&self) -> BTreeSet<Address> {
         let owners = self.client.slot_owners.lock();
-        self.entrances
+        self.seed_nodes
             .iter()
             .chain(owners.values())
             .filter(|node| !self.unreachable.contains_key(node))
@@ -116,15 +129,15 @@ impl<'a> Session<'a> {
     }
 
     /// For a command that has no key to be routed by.
-    pub async fn on_node(&self, node: &Address, call: Call) -> Result<Reply, SourceError> {
-        let mut received = self.exchange(node, &[&call.command]).await?;
-        Ok(call.answered(received.values.pop().unwrap_or_default()))
+    pub async fn on_node(&self, node: &Address, command: Command) -> Result<Reply, SourceError> {
+        let mut received = self.exchange(node, &[&command.cmd]).await?;
+        Ok(command.with_reply(received.values.pop().unwrap_or_default()))
     }
 
     fn route(&self, waiting: &Pending) -> Result<Address, SourceError> {
-        let owner = || self.client.slot_owners.lock().get(&Slot::for_key(&waiting.call.key)).cloned();
+        let owner = || self.client.slot_owners.lock().get(&Slot::for_key(&waiting.command.key)).cloned();
         let known = waiting.importing_node.clone().or_else(owner);
-        let usable = known.iter().chain(&self.entrances).find(|node| !self.unreachable.contains_key(node));
+        let usable = known.iter().chain(&self.seed_nodes).find(|node| !self.unreachable.contains_key(node));
         // The same error whichever node was tried first.
         let first_error = || self.unreachable.values().next().cloned();
         usable.cloned().ok_or_else(|| first_error().unwrap_or(SourceError::new(ErrorKind::Unreachable, "no server")))
@@ -134,35 +147,40 @@ impl<'a> Session<'a> {
         let asking = redis::cmd("ASKING");
         let mut commands = Vec::with_capacity(batch.len());
         for waiting in batch {
-            commands.extend(waiting.importing_node.is_some().then_some(&asking));
-            commands.push(&waiting.call.command);
+            if waiting.importing_node.is_some() {
+                commands.push(&asking);
+            }
+            commands.push(&waiting.command.cmd);
         }
         self.exchange(node, &commands).await
     }
 
     async fn exchange(&self, node: &Address, commands: &[&Cmd]) -> Result<Received, SourceError> {
-        let distrust = OnFailure::new(|| self.client.distrust(node));
-        let received = self.client.pool.exchange(node, &self.login, commands).await?;
-        distrust.succeeded();
+        let mark_failed = OnFailure::new(|| self.client.mark_failed(node));
+        let received = self.client.pool.exchange(node, &self.credentials, commands).await?;
+        mark_failed.succeeded();
         Ok(received)
     }
 
-    /// Whether the call must be sent again.
+    /// Whether the command must be sent again.
     fn follow_redirect(&self, node: &Address, value: &Value, waiting: &mut Pending) -> Result<bool, SourceError> {
         let Value::ServerError(error) = value else { return Ok(false) };
         if error.code() == "CLUSTERDOWN" {
             // Perhaps only this node is cut off.
-            self.client.distrust(node);
+            self.client.mark_failed(node);
+        }
+        if !matches!(error.code(), "MOVED" | "ASK") {
+            return Ok(false);
         }
         let target = error.details().and_then(|details| Address::of_redirect(details, node));
-        let Some(target) = target.filter(|_| matches!(error.code(), "MOVED" | "ASK")) else { return Ok(false) };
+        let Some(target) = target else { return Ok(false) };
         if let Some(error) = self.unreachable.get(&target) {
             return Err(error.clone());
         }
         if error.code() == "ASK" {
             waiting.importing_node = Some(target);
         } else {
-            self.client.slot_owners.lock().insert(Slot::for_key(&waiting.call.key), target);
+            self.client.slot_owners.lock().insert(Slot::for_key(&waiting.command.key), target);
         }
         Ok(true)
     }

@@ -3,35 +3,35 @@
 use tidegauge_source::SourceError;
 
 use super::jobs::{Front, JobTimes, count_due, earliest_due, sum};
-use super::{Measure, Queue, Search, Session, State, Tally};
-use crate::redis::client::Call;
+use super::{Measure, Queue, QueueState, QueueStats, Search, Session};
+use crate::redis::client::Command;
 
 pub const SEARCHES: &[Search] =
     &[Search { key_type: "list", pattern: "*{*}:pending" }, Search { key_type: "string", pattern: "*{*}:processed" }];
 
-pub async fn read(session: &mut Session<'_>, queue: &Queue<'_>) -> Result<State, SourceError> {
+pub async fn read(session: &mut Session<'_>, queue: &Queue<'_>) -> Result<QueueState, SourceError> {
     let &Queue { prefix, name, measure, now } = queue;
     let key = |part: &str| format!("{prefix}{{{name}}}:{part}");
     let [scheduled, retries, pending, active, paused, registered, has_scheduled, has_counter] = session
         .pipeline([
             count_due(key("scheduled"), now),
             count_due(key("retry"), now),
-            Call::new("LLEN", key("pending")),
-            Call::new("LLEN", key("active")),
-            Call::new("EXISTS", key("paused")),
-            Call::new("SISMEMBER", format!("{prefix}queues")).arg(name),
-            Call::new("EXISTS", key("scheduled")),
-            Call::new("EXISTS", key("processed")),
+            Command::new("LLEN", key("pending")),
+            Command::new("LLEN", key("active")),
+            Command::new("EXISTS", key("paused")),
+            Command::new("SISMEMBER", format!("{prefix}queues")).arg(name),
+            Command::new("EXISTS", key("scheduled")),
+            Command::new("EXISTS", key("processed")),
         ])
         .await?;
     let is_paused: bool = paused.read()?;
-    let mut tally = Tally { waiting: sum([scheduled, retries, pending])?, running: active.read()?, oldest: None };
+    let mut stats = QueueStats { waiting: sum([scheduled, retries, pending])?, running: active.read()?, oldest: None };
     if measure == Measure::Age && !is_paused {
         let times = JobTimes { key_start: key("t:"), fields: &["pending_since"], parse: pending_since };
-        tally.saw_job_from(earliest_due(session, &[key("scheduled"), key("retry")], now).await?);
-        tally.saw_job_from(times.oldest_listed(session, &key("pending"), Front::Tail, |_| true).await?);
+        stats.note_waiting_since(earliest_due(session, &[key("scheduled"), key("retry")], now).await?);
+        stats.note_waiting_since(times.oldest_listed(session, &key("pending"), Front::Tail, |_| true).await?);
     }
-    Ok(State { tally, has_trace: is_paused || sum([registered, has_scheduled, has_counter])? > 0.0, is_paused })
+    Ok(QueueState { stats, exists: is_paused || sum([registered, has_scheduled, has_counter])? > 0.0, is_paused })
 }
 
 fn pending_since(fields: &[Option<String>]) -> Option<f64> {

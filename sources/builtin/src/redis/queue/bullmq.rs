@@ -4,8 +4,8 @@ use serde::Deserialize;
 use tidegauge_source::SourceError;
 
 use super::jobs::{Front, JobTimes, count_due, earliest_due, scored, sum};
-use super::{Measure, Queue, Search, Session, State, Tally};
-use crate::redis::client::Call;
+use super::{Measure, Queue, QueueState, QueueStats, Search, Session};
+use crate::redis::client::Command;
 
 pub const SEARCHES: &[Search] =
     &[Search { key_type: "list", pattern: "*:*:wait" }, Search { key_type: "hash", pattern: "*:*:meta" }];
@@ -18,7 +18,7 @@ const MAX_PRIORITIES: usize = 100;
 /// More than one, as workers take jobs while we look.
 const JOBS_PER_PRIORITY: usize = 8;
 
-pub async fn read(session: &mut Session<'_>, queue: &Queue<'_>) -> Result<State, SourceError> {
+pub async fn read(session: &mut Session<'_>, queue: &Queue<'_>) -> Result<QueueState, SourceError> {
     let &Queue { prefix, name, measure, now } = queue;
     let key = |part: &str| format!("{prefix}{name}:{part}");
     let last_due_score = ((now * 1e3).floor() + 1.0) * SCORES_PER_MILLISECOND - 1.0;
@@ -26,31 +26,35 @@ pub async fn read(session: &mut Session<'_>, queue: &Queue<'_>) -> Result<State,
         session
             .pipeline([
                 count_due(key("delayed"), last_due_score),
-                Call::new("ZCARD", key("prioritized")),
-                Call::new("LLEN", key("wait")),
-                Call::new("LRANGE", key("wait")).arg((-2, -1)),
-                Call::new("LLEN", key("active")),
-                Call::new("HEXISTS", key("meta")).arg("paused"),
-                Call::new("EXISTS", key("meta-paused")),
-                Call::new("EXISTS", key("paused")),
-                Call::new("EXISTS", key("meta")),
-                Call::new("EXISTS", key("id")),
-                Call::new("EXISTS", key("delayed")),
+                Command::new("ZCARD", key("prioritized")),
+                Command::new("LLEN", key("wait")),
+                Command::new("LRANGE", key("wait")).arg((-2, -1)),
+                Command::new("LLEN", key("active")),
+                Command::new("HEXISTS", key("meta")).arg("paused"),
+                Command::new("EXISTS", key("meta-paused")),
+                Command::new("EXISTS", key("paused")),
+                Command::new("EXISTS", key("meta")),
+                Command::new("EXISTS", key("id")),
+                Command::new("EXISTS", key("delayed")),
             ])
             .await?;
     let is_paused = sum([pause, bull_pause])? > 0.0;
     let markers = next.read::<Vec<String>>()?.iter().filter(|id| !is_job(id)).count();
     let listed = (listed.read::<f64>()? - markers as f64).max(0.0);
-    let mut tally = Tally { waiting: listed + sum([due, prioritized])?, running: active.read()?, oldest: None };
+    let mut stats = QueueStats { waiting: listed + sum([due, prioritized])?, running: active.read()?, oldest: None };
     if measure == Measure::Age && !is_paused {
         let times = JobTimes { key_start: key(""), fields: &["timestamp", "opts"], parse: ready_at };
         let due_scores = earliest_due(session, &[key("delayed")], last_due_score).await?;
-        tally.saw_job_from(due_scores.into_iter().map(|score| score / SCORES_PER_MILLISECOND / 1e3));
+        stats.note_waiting_since(due_scores.into_iter().map(|score| score / SCORES_PER_MILLISECOND / 1e3));
         let firsts = first_of_each_priority(session, &key("prioritized")).await?;
-        tally.saw_job_from(times.earliest(session, &firsts).await?);
-        tally.saw_job_from(times.oldest_listed(session, &key("wait"), Front::Tail, is_job).await?);
+        stats.note_waiting_since(times.earliest(session, &firsts).await?);
+        stats.note_waiting_since(times.oldest_listed(session, &key("wait"), Front::Tail, is_job).await?);
     }
-    Ok(State { tally, has_trace: is_paused || sum([held_back, has_meta, has_counter, has_delayed])? > 0.0, is_paused })
+    Ok(QueueState {
+        stats,
+        exists: is_paused || sum([held_back, has_meta, has_counter, has_delayed])? > 0.0,
+        is_paused,
+    })
 }
 
 /// Version 4 wakes workers with a marker in the list.
@@ -62,17 +66,17 @@ async fn first_of_each_priority(session: &mut Session<'_>, key: &str) -> Result<
     let mut ids = Vec::new();
     let mut lowest_score = 0.0;
     for _ in 0..MAX_PRIORITIES {
-        let call =
-            Call::new("ZRANGEBYSCORE", key).arg((lowest_score, "+inf", "WITHSCORES", "LIMIT", 0, JOBS_PER_PRIORITY));
-        let jobs = scored(session.one(call).await?)?;
+        let command =
+            Command::new("ZRANGEBYSCORE", key).arg((lowest_score, "+inf", "WITHSCORES", "LIMIT", 0, JOBS_PER_PRIORITY));
+        let jobs = scored(session.one(command).await?)?;
         let Some((_, score)) = jobs.last() else { return Ok(ids) };
         lowest_score = ((score / SCORES_PER_PRIORITY).floor() + 1.0) * SCORES_PER_PRIORITY;
         ids.extend(jobs.into_iter().flat_map(|(id, _)| String::from_utf8(id)));
-        if session.spare_time().is_zero() {
+        if session.scan_time_left().is_zero() {
             break;
         }
     }
-    session.shortfall = Some(format!("{key} holds more priorities than one reading can look at"));
+    session.lower_bound_reason = Some(format!("{key} holds more priorities than one reading can look at"));
     Ok(ids)
 }
 

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use tidegauge_source::SourceError;
 
 use super::jobs::{iso_seconds, shared_entry, sum};
-use super::{Queue, Search, Session, State, Tally};
-use crate::redis::client::Call;
-use crate::redis::pages::Pages;
+use super::{Queue, QueueState, QueueStats, Search, Session};
+use crate::redis::client::Command;
+use crate::redis::pager::Pager;
 
 pub const SEARCHES: &[Search] = &[Search { key_type: "set", pattern: "*_kombu.binding.*" }];
 
@@ -44,24 +44,28 @@ struct Headers {
     eta: Option<String>,
 }
 
-pub async fn read(session: &mut Session<'_>, queue: &Queue<'_>, priorities: &Priorities) -> Result<State, SourceError> {
+pub async fn read(
+    session: &mut Session<'_>,
+    queue: &Queue<'_>,
+    priorities: &Priorities,
+) -> Result<QueueState, SourceError> {
     let &Queue { prefix, name, measure, .. } = queue;
     let Priorities { separator, steps } = priorities;
     let list =
         |step: &u32| if *step == 0 { format!("{prefix}{name}") } else { format!("{prefix}{name}{separator}{step}") };
-    let mut calls: Vec<Call> = steps.iter().map(|step| Call::new("LLEN", list(step))).collect();
-    calls.push(Call::new("EXISTS", bindings_key(queue, name)));
-    let mut replies = session.all(calls).await?;
-    let has_trace = sum(replies.pop())? > 0.0;
-    let mut tally = Tally { waiting: sum(replies)?, ..Tally::default() };
+    let mut commands: Vec<Command> = steps.iter().map(|step| Command::new("LLEN", list(step))).collect();
+    commands.push(Command::new("EXISTS", bindings_key(queue, name)));
+    let mut replies = session.all(commands).await?;
+    let exists = sum(replies.pop())? > 0.0;
+    let mut stats = QueueStats { waiting: sum(replies)?, ..QueueStats::default() };
     if measure.counts_running() {
         for ((exchange, routing_key), count) in held_by_route(session, queue).await? {
             if leads_to(session, queue, separator, &exchange, &routing_key).await? {
-                tally.running += count;
+                stats.running += count;
             }
         }
     }
-    Ok(State { tally, has_trace, is_paused: false })
+    Ok(QueueState { stats, exists, is_paused: false })
 }
 
 fn bindings_key(queue: &Queue<'_>, exchange: &str) -> String {
@@ -74,10 +78,10 @@ async fn held_by_route(
     queue: &Queue<'_>,
 ) -> Result<BTreeMap<(String, String), f64>, SourceError> {
     let key = format!("{}unacked", queue.prefix);
-    let mut pages = Pages::new(session, &key);
+    let mut pager = Pager::new(session, &key);
     let mut tags = HashSet::new();
     let mut held = BTreeMap::new();
-    while let Some(page) = pages.scan(session, "HSCAN").await? {
+    while let Some(page) = pager.scan(session, "HSCAN").await? {
         for [tag, json] in page.as_chunks().0 {
             let Some(Unacked(message, exchange, routing_key)) = shared_entry(session, &key, json) else { continue };
             let eta = message.headers.and_then(|headers| iso_seconds(&headers.eta?));
@@ -99,9 +103,9 @@ async fn leads_to(
     routing_key: &str,
 ) -> Result<bool, SourceError> {
     let mut is_bound = false;
-    let mut pages = Pages::new(session, &bindings_key(queue, exchange));
+    let mut pager = Pager::new(session, &bindings_key(queue, exchange));
     while !exchange.is_empty()
-        && let Some(page) = pages.scan(session, "SSCAN").await?
+        && let Some(page) = pager.scan(session, "SSCAN").await?
     {
         is_bound |= !page.is_empty();
         let matches = |binding: String| {

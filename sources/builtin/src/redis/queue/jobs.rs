@@ -3,18 +3,18 @@
 use serde::de::DeserializeOwned;
 use tidegauge_source::{ErrorKind, SourceError};
 
-use crate::redis::client::{Call, Reply, Session};
+use crate::redis::client::{Command, Reply, Session};
 
 /// How many ids are looked up at each end of a list.
 const WINDOW: i64 = 32;
 const TRIES: usize = 3;
 
-pub fn count_due(key: impl Into<String>, now: f64) -> Call {
-    Call::new("ZCOUNT", key).arg(("-inf", now))
+pub fn count_due(key: impl Into<String>, now: f64) -> Command {
+    Command::new("ZCOUNT", key).arg(("-inf", now))
 }
 
-pub fn count_later(key: impl Into<String>, now: f64) -> Call {
-    Call::new("ZCOUNT", key).arg((format!("({now}"), "+inf"))
+pub fn count_later(key: impl Into<String>, now: f64) -> Command {
+    Command::new("ZCOUNT", key).arg((format!("({now}"), "+inf"))
 }
 
 pub fn sum(counts: impl IntoIterator<Item = Reply>) -> Result<f64, SourceError> {
@@ -23,9 +23,9 @@ pub fn sum(counts: impl IntoIterator<Item = Reply>) -> Result<f64, SourceError> 
 
 /// The lowest score in each sorted set, where it is at most `limit`.
 pub async fn earliest_due(session: &mut Session<'_>, keys: &[String], limit: f64) -> Result<Vec<f64>, SourceError> {
-    let call = |key| Call::new("ZRANGEBYSCORE", key).arg(("-inf", limit, "WITHSCORES", "LIMIT", 0, 1));
+    let command = |key| Command::new("ZRANGEBYSCORE", key).arg(("-inf", limit, "WITHSCORES", "LIMIT", 0, 1));
     let mut scores = Vec::new();
-    for reply in session.all(keys.iter().map(call).collect()).await? {
+    for reply in session.all(keys.iter().map(command).collect()).await? {
         scores.extend(scored(reply)?.into_iter().map(|(_, score)| score));
     }
     Ok(scores)
@@ -39,7 +39,7 @@ pub fn scored(reply: Reply) -> Result<Vec<(Vec<u8>, f64)>, SourceError> {
 pub fn shared_entry<T: DeserializeOwned>(session: &mut Session<'_>, key: &str, json: &[u8]) -> Option<T> {
     let entry = serde_json::from_slice(json).ok();
     if entry.is_none() {
-        session.shortfall = Some(format!("an entry of {key} is not in the library's format"));
+        session.lower_bound_reason = Some(format!("an entry of {key} is not in the library's format"));
     }
     entry
 }
@@ -63,9 +63,9 @@ pub enum Front {
 impl JobTimes {
     /// The earliest time among these jobs. Those that have gone meanwhile have none.
     pub async fn earliest(&self, session: &mut Session<'_>, ids: &[String]) -> Result<Option<f64>, SourceError> {
-        let call = |id| Call::new("HMGET", format!("{}{id}", self.key_start)).arg(self.fields);
+        let command = |id| Command::new("HMGET", format!("{}{id}", self.key_start)).arg(self.fields);
         let mut times = Vec::new();
-        for reply in session.all(ids.iter().map(call).collect()).await? {
+        for reply in session.all(ids.iter().map(command).collect()).await? {
             times.extend((self.parse)(&reply.read::<Vec<Option<String>>>()?).filter(|time| time.is_finite()));
         }
         Ok(times.into_iter().reduce(f64::min))
@@ -81,7 +81,8 @@ impl JobTimes {
     ) -> Result<Option<f64>, SourceError> {
         let mut earlier = Vec::new();
         for _ in 0..TRIES {
-            let ends = [Call::new("LRANGE", list).arg((0, WINDOW - 1)), Call::new("LRANGE", list).arg((-WINDOW, -1))];
+            let ends =
+                [Command::new("LRANGE", list).arg((0, WINDOW - 1)), Command::new("LRANGE", list).arg((-WINDOW, -1))];
             let [head, tail] = session.pipeline(ends).await?;
             let (mut next, mut last): (Vec<String>, Vec<String>) = match front {
                 Front::Head => (head.read()?, tail.read()?),

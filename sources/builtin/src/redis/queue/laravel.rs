@@ -6,8 +6,8 @@ use serde_json::Value;
 use tidegauge_source::SourceError;
 
 use super::jobs::{count_due, count_later, earliest_due, no_time, sum};
-use super::{Measure, Queue, Search, Session, State, Tally};
-use crate::redis::client::Call;
+use super::{Measure, Queue, QueueState, QueueStats, Search, Session};
+use crate::redis::client::Command;
 
 pub const SEARCHES: &[Search] =
     &[Search { key_type: "list", pattern: "*queues:*" }, Search { key_type: "zset", pattern: "*queues:*" }];
@@ -21,7 +21,7 @@ struct Job {
     delay: Option<Value>,
 }
 
-pub async fn read(session: &mut Session<'_>, queue: &Queue<'_>) -> Result<State, SourceError> {
+pub async fn read(session: &mut Session<'_>, queue: &Queue<'_>) -> Result<QueueState, SourceError> {
     let &Queue { prefix, name, measure, now } = queue;
     let list = format!("{prefix}queues:{name}");
     let (delayed, reserved) = (format!("{list}:delayed"), format!("{list}:reserved"));
@@ -29,19 +29,19 @@ pub async fn read(session: &mut Session<'_>, queue: &Queue<'_>) -> Result<State,
         .pipeline([
             count_due(&delayed, now),
             count_due(&reserved, now),
-            Call::new("LLEN", &list),
+            Command::new("LLEN", &list),
             count_later(&reserved, now),
-            Call::new("EXISTS", &delayed),
+            Command::new("EXISTS", &delayed),
         ])
         .await?;
-    let mut tally = Tally { waiting: sum([due, abandoned, listed])?, running: held.read()?, oldest: None };
+    let mut stats = QueueStats { waiting: sum([due, abandoned, listed])?, running: held.read()?, oldest: None };
     if measure == Measure::Age {
-        tally.saw_job_from(earliest_due(session, &[delayed, reserved], now).await?);
-        if let Some(json) = session.one(Call::new("LINDEX", &list).arg(0)).await?.read::<Option<Vec<u8>>>()? {
-            tally.saw_job_from([ready_at(&json).ok_or_else(|| no_time(&list))?]);
+        stats.note_waiting_since(earliest_due(session, &[delayed, reserved], now).await?);
+        if let Some(json) = session.one(Command::new("LINDEX", &list).arg(0)).await?.read::<Option<Vec<u8>>>()? {
+            stats.note_waiting_since([ready_at(&json).ok_or_else(|| no_time(&list))?]);
         }
     }
-    Ok(State { tally, has_trace: has_delayed.read()?, is_paused: false })
+    Ok(QueueState { stats, exists: has_delayed.read()?, is_paused: false })
 }
 
 fn ready_at(json: &[u8]) -> Option<f64> {

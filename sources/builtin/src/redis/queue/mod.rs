@@ -1,6 +1,6 @@
 //! The queues of job libraries: one file for each library's layout.
 //!
-//! `MULTI` is not a read command, so a job can move between two calls. Each layout is read in the order in which
+//! `MULTI` is not a read command, so a job can move between two commands. Each layout is read in the order in which
 //! jobs move, delayed before waiting before running, so that such a job counts twice rather than never.
 
 mod asynq;
@@ -16,10 +16,10 @@ use serde::Deserialize;
 use tidegauge_source::{Reading, SourceError};
 
 pub use self::celery::Priorities;
-use super::Found;
-use super::candidates::{Absent, Search};
+use super::Lookup;
 use super::client::Session;
-use super::measure::{Measure, Tally, unix_now};
+use super::hints::{MissingKey, Search};
+use super::stats::{Measure, QueueStats, unix_now};
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -70,10 +70,10 @@ struct Queue<'a> {
     now: f64,
 }
 
-struct State {
-    tally: Tally,
+struct QueueState {
+    stats: QueueStats,
     /// Whether a key shows that the queue is real, even if it has no job.
-    has_trace: bool,
+    exists: bool,
     is_paused: bool,
 }
 
@@ -84,9 +84,9 @@ impl Library {
         prefix: &str,
         name: &str,
         measure: Measure,
-    ) -> Result<Found, SourceError> {
+    ) -> Result<Lookup, SourceError> {
         let queue = &Queue { prefix, name, measure, now: unix_now() };
-        let (state, searches): (State, &[Search]) = match self.name {
+        let (state, searches): (QueueState, &[Search]) = match self.name {
             LibraryName::Celery => (celery::read(session, queue, &self.priorities).await?, celery::SEARCHES),
             LibraryName::Bullmq => (bullmq::read(session, queue).await?, bullmq::SEARCHES),
             LibraryName::Sidekiq => (sidekiq::read(session, queue).await?, sidekiq::SEARCHES),
@@ -94,17 +94,17 @@ impl Library {
             LibraryName::Laravel => (laravel::read(session, queue).await?, laravel::SEARCHES),
             LibraryName::Asynq => (asynq::read(session, queue).await?, asynq::SEARCHES),
         };
-        let State { tally, has_trace, is_paused } = state;
+        let QueueState { stats, exists, is_paused } = state;
         let title = self.name.title();
-        if !has_trace && tally.get(Measure::Backlog) == 0.0 {
+        if !exists && stats.get(Measure::Backlog) == 0.0 {
             let warning = format!("Redis has no trace of the {title} queue {name}, so it counts as empty");
-            return Ok(Found::Nothing(Absent { warning, names: vec![name.into()], searches }));
+            return Ok(Lookup::Missing(MissingKey { warning, names: vec![name.into()], searches }));
         }
-        Ok(Found::Present(if is_paused && measure != Measure::Running {
-            session.shortfall = None;
+        Ok(Lookup::Found(if is_paused && measure != Measure::Running {
+            session.lower_bound_reason = None;
             Reading::scalar(0.0).with_warning(format!("the {title} queue {name} is paused, so it asks for no workers"))
         } else {
-            Reading::scalar(tally.get(measure))
+            Reading::scalar(stats.get(measure))
         }))
     }
 }

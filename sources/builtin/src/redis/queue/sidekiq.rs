@@ -6,9 +6,9 @@ use serde::Deserialize;
 use tidegauge_source::SourceError;
 
 use super::jobs::{count_due, no_time, scored, shared_entry};
-use super::{Measure, Queue, Search, Session, State, Tally};
-use crate::redis::client::Call;
-use crate::redis::pages::Pages;
+use super::{Measure, Queue, QueueState, QueueStats, Search, Session};
+use crate::redis::client::Command;
+use crate::redis::pager::Pager;
 
 pub const SEARCHES: &[Search] = &[Search { key_type: "list", pattern: "*queue:*" }];
 
@@ -26,7 +26,7 @@ struct Timed {
     created_at: Option<f64>,
 }
 
-pub async fn read(session: &mut Session<'_>, queue: &Queue<'_>) -> Result<State, SourceError> {
+pub async fn read(session: &mut Session<'_>, queue: &Queue<'_>) -> Result<QueueState, SourceError> {
     let &Queue { prefix, name, measure, now } = queue;
     let key = |part: &str| format!("{prefix}{part}");
     let list = format!("{prefix}queue:{name}");
@@ -34,31 +34,31 @@ pub async fn read(session: &mut Session<'_>, queue: &Queue<'_>) -> Result<State,
         .pipeline([
             count_due(key("schedule"), now),
             count_due(key("retry"), now),
-            Call::new("LLEN", &list),
-            Call::new("SISMEMBER", key("paused")).arg(name),
-            Call::new("SISMEMBER", key("queues")).arg(name),
+            Command::new("LLEN", &list),
+            Command::new("SISMEMBER", key("paused")).arg(name),
+            Command::new("SISMEMBER", key("queues")).arg(name),
         ])
         .await?;
     // Only Sidekiq Pro keeps this set; without it, the name is free for the application.
     let is_paused = !paused.is_error("WRONGTYPE") && paused.read()?;
     let (scheduled, retries): (u64, u64) = (scheduled.read()?, retries.read()?);
-    let mut tally = Tally::default();
+    let mut stats = QueueStats::default();
     if measure != Measure::Running && !is_paused && (scheduled > 0 || retries > 0) {
-        add_due(session, &key("schedule"), scheduled, queue, &mut tally).await?;
-        add_due(session, &key("retry"), retries, queue, &mut tally).await?;
-        listed = session.one(Call::new("LLEN", &list)).await?;
+        add_due(session, &key("schedule"), scheduled, queue, &mut stats).await?;
+        add_due(session, &key("retry"), retries, queue, &mut stats).await?;
+        listed = session.one(Command::new("LLEN", &list)).await?;
     }
-    tally.waiting += listed.read::<f64>()?;
+    stats.waiting += listed.read::<f64>()?;
     if measure.counts_running() {
-        tally.running = running(session, queue).await?;
+        stats.running = running(session, queue).await?;
     }
     if measure == Measure::Age
         && !is_paused
-        && let Some(json) = session.one(Call::new("LINDEX", &list).arg(-1)).await?.read::<Option<Vec<u8>>>()?
+        && let Some(json) = session.one(Command::new("LINDEX", &list).arg(-1)).await?.read::<Option<Vec<u8>>>()?
     {
-        tally.saw_job_from([enqueued_at(&json).ok_or_else(|| no_time(&list))?]);
+        stats.note_waiting_since([enqueued_at(&json).ok_or_else(|| no_time(&list))?]);
     }
-    Ok(State { tally, has_trace: is_paused || registered.read()?, is_paused })
+    Ok(QueueState { stats, exists: is_paused || registered.read()?, is_paused })
 }
 
 /// Only a running Sidekiq process moves due jobs to their queue.
@@ -67,20 +67,20 @@ async fn add_due(
     key: &str,
     due: u64,
     queue: &Queue<'_>,
-    tally: &mut Tally,
+    stats: &mut QueueStats,
 ) -> Result<(), SourceError> {
-    let mut pages = Pages::new(session, key);
+    let mut pager = Pager::new(session, key);
     let mut rank = 0;
     while rank < due
-        && let Some(size) = pages.next_size(session)
+        && let Some(size) = pager.next_size(session)
     {
-        let call = Call::new("ZRANGE", key).arg((rank, due.min(rank + size) - 1, "WITHSCORES"));
-        for (json, due_at) in scored(session.one(call).await?)? {
+        let command = Command::new("ZRANGE", key).arg((rank, due.min(rank + size) - 1, "WITHSCORES"));
+        for (json, due_at) in scored(session.one(command).await?)? {
             if due_at <= queue.now
                 && shared_entry(session, key, &json).is_some_and(|job: Routed| job.queue == queue.name)
             {
-                tally.waiting += 1.0;
-                tally.saw_job_from([due_at]);
+                stats.waiting += 1.0;
+                stats.note_waiting_since([due_at]);
             }
         }
         rank += size;
@@ -90,19 +90,19 @@ async fn add_due(
 
 /// As of each process's last heartbeat.
 async fn running(session: &mut Session<'_>, queue: &Queue<'_>) -> Result<f64, SourceError> {
-    let mut pages = Pages::new(session, &format!("{}processes", queue.prefix));
+    let mut pager = Pager::new(session, &format!("{}processes", queue.prefix));
     let mut processes = HashSet::new();
     let mut running = 0.0;
-    while let Some(page) = pages.scan(session, "SSCAN").await? {
-        let mut calls = Vec::new();
+    while let Some(page) = pager.scan(session, "SSCAN").await? {
+        let mut commands = Vec::new();
         for process in page.into_iter().flat_map(String::from_utf8).filter(|process| processes.insert(process.clone()))
         {
             // The hash was renamed during version 6.
-            calls.extend(
-                ["work", "workers"].map(|hash| Call::new("HVALS", format!("{}{process}:{hash}", queue.prefix))),
+            commands.extend(
+                ["work", "workers"].map(|hash| Command::new("HVALS", format!("{}{process}:{hash}", queue.prefix))),
             );
         }
-        for threads in session.all(calls).await? {
+        for threads in session.all(commands).await? {
             for json in threads.read::<Vec<Vec<u8>>>()? {
                 let work: Option<Routed> = shared_entry(session, "a process's work", &json);
                 running += f64::from(work.is_some_and(|work| work.queue == queue.name));

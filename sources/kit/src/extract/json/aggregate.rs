@@ -33,7 +33,7 @@ pub(super) struct Operands {
     /// For a count, how many matches there were. NaN stands for a value that is null or missing.
     numbers: Vec<f64>,
     /// What was missing.
-    pub remark: Option<String>,
+    pub warning: Option<String>,
 }
 
 pub(super) fn operands(
@@ -47,9 +47,9 @@ pub(super) fn operands(
     if found.is_empty() {
         let miss = finder.miss(path, from)?;
         return Ok(match (miss.is_empty_collection, is_count) {
-            (true, true) => Operands { numbers: vec![0.0], remark: None },
-            (true, false) => Operands { numbers: Vec::new(), remark: Some(miss.why) },
-            (false, _) => Operands { numbers: vec![f64::NAN], remark: Some(miss.why) },
+            (true, true) => Operands { numbers: vec![0.0], warning: None },
+            (true, false) => Operands { numbers: Vec::new(), warning: Some(miss.why) },
+            (false, _) => Operands { numbers: vec![f64::NAN], warning: Some(miss.why) },
         });
     }
     if is_count {
@@ -58,7 +58,7 @@ pub(super) fn operands(
     if aggregate.is_none() && found.len() > 1 {
         return Err(bad_reply(format!("{path} has several matches; set aggregate to sum, min, max, avg or count")));
     }
-    let mut operands = Operands { numbers: Vec::new(), remark: finder.passed_over(path, from, found.len())? };
+    let mut operands = Operands { numbers: Vec::new(), warning: finder.passed_over(path, from, found.len())? };
     for found in &found {
         let number = number(found)?;
         // -1 often means "unknown", and inside a sum nobody would see it.
@@ -69,7 +69,7 @@ pub(super) fn operands(
             )));
         }
         if number.is_nan() && operands.numbers.iter().all(|earlier| !earlier.is_nan()) {
-            operands.remark =
+            operands.warning =
                 Some(format!("{} is {}", found.place(), if found.value.is_null() { "null" } else { "NaN" }));
         }
         operands.numbers.push(number);
@@ -81,12 +81,13 @@ pub(super) fn operands(
 fn count(finder: &mut Finder, path: &Path, from: &Match, matches: usize) -> Result<Operands, SourceError> {
     let named = if path.is_definite() { finder.all(path, from)?.pop() } else { None };
     match named.filter(|named| !named.value.is_array() && !path.query.segments.is_empty()) {
-        None => Ok(Operands { numbers: vec![matches as f64], remark: None }),
+        None => Ok(Operands { numbers: vec![matches as f64], warning: None }),
         Some(named) if named.value.is_null() => {
-            Ok(Operands { numbers: vec![f64::NAN], remark: Some(format!("{} is null", named.place())) })
+            Ok(Operands { numbers: vec![f64::NAN], warning: Some(format!("{} is null", named.place())) })
         }
         Some(named) => {
-            let (place, kind) = (named.place(), named.kind());
+            let place = named.place();
+            let kind = named.kind();
             Err(bad_reply(format!("{place} is {kind}; count needs a list, or a path with * or a filter")))
         }
     }
@@ -111,7 +112,7 @@ fn number(found: &Match) -> Result<f64, SourceError> {
 impl Operands {
     pub(super) fn join(&mut self, other: Self) {
         self.numbers.extend(other.numbers);
-        self.remark = self.remark.take().or(other.remark);
+        self.warning = self.warning.take().or(other.warning);
     }
 
     /// `None` is no data.
@@ -121,7 +122,7 @@ impl Operands {
             return Ok(None);
         }
         if numbers().any(f64::is_nan) {
-            let cause = self.remark.as_deref().unwrap_or_default();
+            let cause = self.warning.as_deref().unwrap_or_default();
             return Err(SourceError::new(
                 ErrorKind::Partial,
                 format!("only some matches of {path} have a value: {cause}"),

@@ -122,8 +122,12 @@ impl Finder {
         if rest.is_empty() || !picks_from_collection(&steps[last]) {
             return Ok(None);
         }
-        let (picked, rest) = (self.run(&JpQuery::new(picking.to_vec()), from)?, JpQuery::new(rest.to_vec()));
-        for item in picked.iter().filter(|_| picked.len() > found) {
+        let picked = self.run(&JpQuery::new(picking.to_vec()), from)?;
+        if picked.len() <= found {
+            return Ok(None);
+        }
+        let rest = JpQuery::new(rest.to_vec());
+        for item in &picked {
             if self.run(&rest, item)?.is_empty() {
                 return Ok(Some(format!("{path} leaves out {}, which {}", item.place(), item.contents())));
             }

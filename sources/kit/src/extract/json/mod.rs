@@ -43,7 +43,9 @@ pub(super) fn parse(text: &str) -> Result<Value, SourceError> {
 
 /// Each value but the outermost follows a comma or an opening bracket.
 fn count_values(text: &str) -> usize {
-    let (mut count, mut is_quoted, mut bytes) = (0, false, text.bytes());
+    let mut count = 0;
+    let mut is_quoted = false;
+    let mut bytes = text.bytes();
     while let Some(byte) = bytes.next() {
         match byte {
             b'\\' => drop(bytes.next()),
@@ -91,12 +93,14 @@ impl JsonReader {
     }
 
     pub(super) fn read(&self, document: &Value, arguments: &Arguments) -> Result<Reading, SourceError> {
-        let (value, root, mut finder) = (self.value.fill(arguments)?, Match::root(document), Finder::default());
+        let value = self.value.fill(arguments)?;
+        let root = Match::root(document);
+        let mut finder = Finder::default();
         let Some(each) = &self.each else {
             let found = operands(&mut finder, &value, &root, self.aggregate)?;
             return Ok(match found.combine(self.aggregate, &value)? {
-                Some(number) => Reading { warnings: found.remark.into_iter().collect(), ..Reading::scalar(number) },
-                None => Reading::no_data(found.remark.unwrap_or_default()),
+                Some(number) => Reading { warnings: found.warning.into_iter().collect(), ..Reading::scalar(number) },
+                None => Reading::no_data(found.warning.unwrap_or_default()),
             });
         };
         let each = each.fill(arguments)?;
@@ -138,7 +142,7 @@ impl JsonReader {
             // One item with no value spoils only the answers that select it.
             reading.push(Sample::new(labels, found.combine(self.aggregate, value)?.unwrap_or(f64::NAN)))?;
             if reading.warnings.is_empty() {
-                reading.warnings.extend(found.remark);
+                reading.warnings.extend(found.warning);
             }
         }
         if reading.samples.iter().all(|sample| sample.value.is_nan()) {

@@ -21,8 +21,8 @@ impl Coverage {
     }
 }
 
-/// Where one pod stands on one question.
-pub(super) struct Report<'a> {
+/// Where one pod stands on one query.
+pub(super) struct PodResult<'a> {
     pub pod: &'a Pod,
     /// Its latest, if that is within `maxAge`.
     pub answer: Option<Answer>,
@@ -34,12 +34,13 @@ pub(super) struct Report<'a> {
     pub failure: Option<SourceError>,
 }
 
-pub(super) fn tally(reports: &[Report], min_coverage: Coverage, timeout: Duration) -> Result<Reading, SourceError> {
-    let silent: Vec<&Report> = reports.iter().filter(|report| !report.is_fresh).collect();
-    let (total, answered) = (reports.len(), reports.len() - silent.len());
+pub(super) fn merge(results: &[PodResult], min_coverage: Coverage, timeout: Duration) -> Result<Reading, SourceError> {
+    let silent: Vec<&PodResult> = results.iter().filter(|result| !result.is_fresh).collect();
+    let total = results.len();
+    let answered = total - silent.len();
     let headline = || format!("{} of {total} pods did not answer", silent.len());
-    // Pods that we never got round to are not drowning, and standing in for them would inflate the sum.
-    if silent.iter().any(|report| report.is_queued && report.answer.is_none() && report.failure.is_none()) {
+    // Pods that we never got round to are not drowning, and estimating them would inflate the sum.
+    if silent.iter().any(|result| result.is_queued && result.answer.is_none() && result.failure.is_none()) {
         let message = format!("{total} pods cannot all be read within {}; raise the source's timeout", Period(timeout));
         return Err(SourceError::new(ErrorKind::Partial, message));
     }
@@ -50,28 +51,28 @@ pub(super) fn tally(reports: &[Report], min_coverage: Coverage, timeout: Duratio
         return Err(SourceError::new(kind, format!("{message} ({})", names(&silent))));
     }
 
-    let answering = reports.iter().filter(|report| report.failure.is_none());
+    let answering = results.iter().filter(|result| result.failure.is_none());
     let busiest = answering
-        .filter_map(|report| report.answer.as_ref())
+        .filter_map(|result| result.answer.as_ref())
         .filter(|answer| !answer.reading.samples.is_empty())
         .max_by(|left, right| load(left).total_cmp(&load(right)));
     let mut reading = Reading::default();
-    for report in reports {
-        let observed = report.answer.as_ref().map_or(Observed::Never, |answer| Observed::At(answer.at));
-        for sample in report.answer.as_ref().or(busiest).iter().flat_map(|answer| &answer.reading.samples) {
-            reading.push(Sample { labels: of_pod(report.pod, &sample.labels), value: sample.value, observed })?;
+    for result in results {
+        let observed = result.answer.as_ref().map_or(Observed::Never, |answer| Observed::At(answer.at));
+        for sample in result.answer.as_ref().or(busiest).iter().flat_map(|answer| &answer.reading.samples) {
+            reading.push(Sample { labels: of_pod(result.pod, &sample.labels), value: sample.value, observed })?;
         }
     }
 
     if !silent.is_empty() {
-        let kept = silent.iter().filter(|report| report.answer.is_some()).count();
+        let kept = silent.iter().filter(|result| result.answer.is_some()).count();
         let counts = [(kept, "at the last value"), (silent.len() - kept, "counted as the busiest pod")];
         let counts: Vec<_> =
             counts.iter().filter(|(count, _)| *count > 0).map(|(n, how)| format!("{n} {how}")).collect();
         let cause = commonest_failure(&silent).map_or("no reply yet".into(), |error| error.to_string());
         reading.warnings.push(format!("{}, {}: {cause} ({})", headline(), counts.join(" and "), names(&silent)));
     }
-    reading.warnings.extend(missing_samples(reports, reading.samples.is_empty()));
+    reading.warnings.extend(missing_samples(results, reading.samples.is_empty()));
     Ok(reading)
 }
 
@@ -93,28 +94,28 @@ fn of_pod(pod: &Pod, labels: &Labels) -> Labels {
     [("namespace".to_owned(), &*pod.namespace), ("pod".to_owned(), &*pod.name)].into_iter().chain(own).collect()
 }
 
-fn missing_samples(reports: &[Report], has_no_samples: bool) -> Option<String> {
+fn missing_samples(results: &[PodResult], has_no_samples: bool) -> Option<String> {
     let lacks_samples = |answer: &Answer| answer.reading.samples.is_empty();
-    let lacking: Vec<&Report> =
-        reports.iter().filter(|report| report.answer.as_ref().is_some_and(lacks_samples)).collect();
+    let lacking: Vec<&PodResult> =
+        results.iter().filter(|result| result.answer.as_ref().is_some_and(lacks_samples)).collect();
     let answer = lacking.first()?.answer.as_ref()?;
     let reason = answer.reading.warnings.first().map_or("the reply has no value", String::as_str);
     Some(if has_no_samples {
         format!("no pod has a sample: {reason}")
     } else {
-        format!("{} of {} pods gave no sample: {reason} ({})", lacking.len(), reports.len(), names(&lacking))
+        format!("{} of {} pods gave no sample: {reason} ({})", lacking.len(), results.len(), names(&lacking))
     })
 }
 
 /// Ties go the same way every time, so that the message stays steady.
-fn commonest_failure(silent: &[&Report]) -> Option<SourceError> {
+fn commonest_failure(silent: &[&PodResult]) -> Option<SourceError> {
     let mut counts = BTreeMap::new();
-    for failure in silent.iter().filter_map(|report| report.failure.as_ref()) {
+    for failure in silent.iter().filter_map(|result| result.failure.as_ref()) {
         counts.entry(failure.to_string()).or_insert((0, failure)).0 += 1;
     }
     counts.into_values().max_by_key(|(count, _)| *count).map(|(_, failure)| failure.clone())
 }
 
-fn names(reports: &[&Report]) -> String {
-    list_some(reports.iter().map(|report| report.pod.name.as_str()))
+fn names(results: &[&PodResult]) -> String {
+    list_some(results.iter().map(|result| result.pod.name.as_str()))
 }

@@ -2,7 +2,7 @@
 
 use tidegauge_source::SourceError;
 
-use super::client::{Call, Session};
+use super::client::{Command, Session};
 
 const MAX_ENTRIES: u64 = 100_000;
 const MAX_BYTES: u64 = 16 << 20;
@@ -10,7 +10,7 @@ const FIRST_PAGE_ENTRIES: u64 = 8;
 const MAX_PAGE_ENTRIES: u64 = 1000;
 const PAGE_BYTES: u64 = 1 << 20;
 
-pub struct Pages {
+pub struct Pager {
     key: String,
     entries: u64,
     bytes_at_start: u64,
@@ -18,7 +18,7 @@ pub struct Pages {
     cursor: Option<u64>,
 }
 
-impl Pages {
+impl Pager {
     pub fn new(session: &Session<'_>, key: &str) -> Self {
         Self { key: key.into(), entries: 0, bytes_at_start: session.bytes_received(), cursor: Some(0) }
     }
@@ -32,8 +32,8 @@ impl Pages {
         let bytes = self.bytes(session);
         let size = if self.entries == 0 {
             FIRST_PAGE_ENTRIES
-        } else if self.entries >= MAX_ENTRIES || bytes >= MAX_BYTES || session.spare_time().is_zero() {
-            session.shortfall = Some(format!("{} holds more than one reading can count", self.key));
+        } else if self.entries >= MAX_ENTRIES || bytes >= MAX_BYTES || session.scan_time_left().is_zero() {
+            session.lower_bound_reason = Some(format!("{} holds more than one reading can count", self.key));
             return None;
         } else {
             let fitting = PAGE_BYTES * self.entries / bytes.max(1);
@@ -52,7 +52,7 @@ impl Pages {
         let Some(cursor) = self.cursor else { return Ok(None) };
         let Some(size) = self.next_size(session) else { return Ok(None) };
         let (cursor, page): (u64, _) =
-            session.one(Call::new(command, &self.key).arg(cursor).arg("COUNT").arg(size)).await?.read()?;
+            session.one(Command::new(command, &self.key).arg(cursor).arg("COUNT").arg(size)).await?.read()?;
         self.cursor = (cursor != 0).then_some(cursor);
         Ok(Some(page))
     }

@@ -41,15 +41,15 @@ impl Measure {
 
 /// A reader fills in at least what the measure needs.
 #[derive(Default)]
-pub struct Tally {
+pub struct QueueStats {
     pub waiting: f64,
     pub running: f64,
     /// When the oldest job began to wait, in Unix seconds.
     pub oldest: Option<f64>,
 }
 
-impl Tally {
-    pub fn saw_job_from(&mut self, moments: impl IntoIterator<Item = f64>) {
+impl QueueStats {
+    pub fn note_waiting_since(&mut self, moments: impl IntoIterator<Item = f64>) {
         self.oldest = moments.into_iter().chain(self.oldest).reduce(f64::min);
     }
 

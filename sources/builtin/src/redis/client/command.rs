@@ -4,61 +4,61 @@ use redis::{Cmd, FromRedisValue, ToRedisArgs, Value};
 use tidegauge_source::{ErrorKind, SourceError};
 
 /// A command on one key, which also picks the node in a Cluster.
-pub struct Call {
+pub struct Command {
     name: &'static str,
     pub(super) key: String,
-    pub(super) command: Cmd,
+    pub(super) cmd: Cmd,
 }
 
-impl Call {
+impl Command {
     /// `name` is the words before the key, such as `LLEN` or `XINFO GROUPS`.
     pub fn new(name: &'static str, key: impl Into<String>) -> Self {
         let key = key.into();
-        let mut command = Cmd::new();
-        command.arg(name.split(' ').collect::<Vec<_>>()).arg(&key);
-        Self { name, key, command }
+        let mut cmd = Cmd::new();
+        cmd.arg(name.split(' ').collect::<Vec<_>>()).arg(&key);
+        Self { name, key, cmd }
     }
 
     pub fn arg(mut self, argument: impl ToRedisArgs) -> Self {
-        self.command.arg(argument);
+        self.cmd.arg(argument);
         self
     }
 
-    pub(super) fn answered(self, value: Value) -> Reply {
-        Reply { call: format!("{} {}", self.name, self.key), value }
+    pub(super) fn with_reply(self, value: Value) -> Reply {
+        Reply { command: format!("{} {}", self.name, self.key), value }
     }
 }
 
 pub struct Reply {
-    call: String,
+    command: String,
     value: Value,
 }
 
 impl Reply {
     /// Whether Redis answered with an error that starts with `words`.
     pub fn is_error(&self, words: &str) -> bool {
-        refusal(&self.value).is_some_and(|text| text.starts_with(words))
+        error_text(&self.value).is_some_and(|text| text.starts_with(words))
     }
 
     pub fn read<T: FromRedisValue>(self) -> Result<T, SourceError> {
-        let call = self.call;
-        if let Some(text) = refusal(&self.value) {
+        let command = self.command;
+        if let Some(text) = error_text(&self.value) {
             return Err(match text.split(' ').next() {
                 Some("NOAUTH") => {
                     SourceError::new(ErrorKind::Denied, "Redis requires a password (NOAUTH); set password")
                 }
-                Some("NOPERM" | "DENIED") => SourceError::new(ErrorKind::Denied, format!("{call}: {text}")),
-                _ => SourceError::new(ErrorKind::Rejected, format!("{call}: {text}")),
+                Some("NOPERM" | "DENIED") => SourceError::new(ErrorKind::Denied, format!("{command}: {text}")),
+                _ => SourceError::new(ErrorKind::Rejected, format!("{command}: {text}")),
             });
         }
         // The crate's own error quotes the value, which may be private.
         T::from_redis_value(self.value)
-            .map_err(|_| SourceError::new(ErrorKind::BadReply, format!("{call}: the reply has an unexpected form")))
+            .map_err(|_| SourceError::new(ErrorKind::BadReply, format!("{command}: the reply has an unexpected form")))
     }
 }
 
 /// The text of an error reply.
-pub(super) fn refusal(value: &Value) -> Option<String> {
+pub(super) fn error_text(value: &Value) -> Option<String> {
     let Value::ServerError(error) = value else { return None };
     Some(format!("{} {}", error.code(), error.details().unwrap_or_default()).trim_end().to_owned())
 }

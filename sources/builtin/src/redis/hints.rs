@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tidegauge_source::text::{closest, list_some};
 use tokio::time::{Instant, timeout};
 
-use super::client::{Address, Call, Session};
+use super::client::{Address, Command, Session};
 
 const MAX_REMEMBERED: usize = 50_000;
 const SCAN_STEPS: usize = 10;
@@ -25,35 +25,35 @@ pub struct Search {
     pub pattern: &'static str,
 }
 
-pub struct Absent {
+pub struct MissingKey {
     pub warning: String,
     pub names: Vec<String>,
     pub searches: &'static [Search],
 }
 
 #[derive(Default)]
-pub struct Candidates {
+pub struct KeyHints {
     seen: Mutex<HashSet<String>>,
     scans: Mutex<HashMap<Search, (Instant, KeyNames)>>,
 }
 
 type KeyNames = Arc<[String]>;
 
-impl Candidates {
-    pub fn remember(&self, call: String) {
+impl KeyHints {
+    pub fn remember(&self, command: String) {
         let mut seen = self.seen.lock();
         if seen.len() < MAX_REMEMBERED {
-            seen.insert(call);
+            seen.insert(command);
         }
     }
 
-    pub fn remembers(&self, call: &str) -> bool {
-        self.seen.lock().contains(call)
+    pub fn remembers(&self, command: &str) -> bool {
+        self.seen.lock().contains(command)
     }
 
     /// The warning, with the keys that may have been meant. The search never fails the reading.
-    pub async fn explain(&self, session: &Session<'_>, absent: Absent) -> String {
-        let Absent { warning, names, searches } = absent;
+    pub async fn explain(&self, session: &Session<'_>, missing: MissingKey) -> String {
+        let MissingKey { warning, names, searches } = missing;
         let found = join_all(searches.iter().map(|search| self.keys(session, *search))).await;
         let keys = || found.iter().flat_map(|keys| keys.iter()).map(String::as_str);
         let is_similar = |key: &&str| names.iter().take(3).any(|name| closest(name, [*key]).is_some());
@@ -80,7 +80,8 @@ impl Candidates {
             scans.insert(search, (Instant::now(), stale));
         }
         let nodes = session.known_nodes();
-        let scans = join_all(nodes.iter().map(|node| timeout(session.spare_time(), scan(session, node, search)))).await;
+        let scans =
+            join_all(nodes.iter().map(|node| timeout(session.scan_time_left(), scan(session, node, search)))).await;
         let keys: KeyNames = scans.into_iter().flatten().flatten().collect();
         self.scans.lock().insert(search, (Instant::now(), keys.clone()));
         keys
@@ -91,8 +92,8 @@ async fn scan(session: &Session<'_>, node: &Address, search: Search) -> Vec<Stri
     let mut keys = Vec::new();
     let mut cursor = 0;
     for _ in 0..SCAN_STEPS {
-        let call = Call::new("SCAN", cursor.to_string()).arg(("MATCH", search.pattern, "TYPE", search.key_type));
-        let reply = session.on_node(node, call.arg(("COUNT", KEYS_PER_STEP))).await;
+        let command = Command::new("SCAN", cursor.to_string()).arg(("MATCH", search.pattern, "TYPE", search.key_type));
+        let reply = session.on_node(node, command.arg(("COUNT", KEYS_PER_STEP))).await;
         let Ok((next, page)) = reply.and_then(|reply| reply.read::<(u64, Vec<Vec<u8>>)>()) else { break };
         keys.extend(page.into_iter().filter(|key| key.len() <= MAX_KEY_BYTES).flat_map(String::from_utf8));
         cursor = next;
