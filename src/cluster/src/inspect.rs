@@ -14,6 +14,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use tidegauge_source::text::one_line;
 
+use crate::error::describe;
+
 /// Longer than tidegauge's own waits for a source and a review, so that its message arrives.
 const DEADLINE: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 64 << 20;
@@ -155,8 +157,7 @@ impl Inspector {
         };
         let request = request.header(header::ACCEPT, "application/json").body(body.into());
         let request = request.map_err(|error| Unread::without_code(error.to_string()))?;
-        let response =
-            self.client.send(request).await.map_err(|error| Unread::without_code(super::describe(&error)))?;
+        let response = self.client.send(request).await.map_err(|error| Unread::without_code(describe(&error)))?;
         let (head, body) = response.into_parts();
         let body = to_bytes(Body::new(body), MAX_REPLY_BYTES).await;
         let body = body.map_err(|error| Unread::without_code(format!("cannot read the reply: {error}")))?;

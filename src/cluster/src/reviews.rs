@@ -95,7 +95,7 @@ fn user_of(info: UserInfo) -> Option<User<'static>> {
 }
 
 fn spec_of(user: &User<'_>, access: &Access<'_>) -> SubjectAccessReviewSpec {
-    let field = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+    let field = |text: &str| if text.is_empty() { None } else { Some(text.to_owned()) };
     let mut extra = BTreeMap::<String, Vec<String>>::new();
     for (key, value) in &user.extra {
         extra.entry(key.to_string()).or_default().push(value.to_string());

@@ -43,11 +43,11 @@ pub struct Limits {
 /// when idle, which must not pass for the start of a slow request.
 pub const FRONT_PROXY: Limits =
     Limits { header_bytes: 1 << 20, header_lines: 10_000, streams: 1000, header_seconds: 300, idle_seconds: 300 };
-pub const STRANGER: Limits =
+pub const OTHER_CLIENT: Limits =
     Limits { header_bytes: 64 << 10, header_lines: 1000, streams: 100, header_seconds: 10, idle_seconds: 90 };
 
-/// hyper times only HTTP/1.1 headers, and counts idle time towards them. These flags serve both protocols, and
-/// cost a request no timer.
+/// Finds stalled connections. hyper's own timeout covers only HTTP/1.1 headers, and counts idle time towards them.
+/// These flags are polled once a second instead, for both protocols.
 #[derive(Default)]
 struct Activity {
     got_request: AtomicBool,
@@ -58,14 +58,18 @@ struct Activity {
 impl Activity {
     /// Returns once the peer has been idle, or has been sending one request's headers, for too long.
     async fn stalled(self: Arc<Self>, limits: &Limits) {
-        let (mut idle, mut sending) = (0, 0);
+        let mut idle = 0;
+        let mut sending = 0;
         while idle < limits.idle_seconds && sending < limits.header_seconds {
             sleep(SECOND).await;
             if self.got_request.swap(false, Relaxed) {
-                (idle, sending) = (0, 0);
+                idle = 0;
+                sending = 0;
             } else {
                 idle += 1;
-                sending += u32::from(!self.is_quiet.load(Relaxed));
+                if !self.is_quiet.load(Relaxed) {
+                    sending += 1;
+                }
             }
         }
     }

@@ -4,11 +4,12 @@ mod admin;
 pub mod api;
 mod auth;
 mod connection;
+mod connection_limiter;
 mod listener;
 pub mod logging;
 mod process;
 mod reload;
-mod seats;
+mod shutdown;
 pub mod tls;
 
 use std::net::SocketAddr;
@@ -18,11 +19,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use tidegauge_catalog::{Kinds, Loader};
-use tidegauge_source::{Period, PodDirectory, Secret};
+use tidegauge_source::{PodDirectory, Secret};
 use tokio::runtime::Handle;
-use tokio::time::{sleep, timeout};
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 use tracing::{info, warn};
 
 use self::listener::{Listener, Site};
@@ -30,6 +28,7 @@ pub use self::process::block_on;
 use self::process::{Stop, Stops};
 pub use self::reload::ConfigOrigin;
 use self::reload::{ConfigReload, PairReload};
+use self::shutdown::Shutdown;
 use crate::admin::Admin;
 use crate::api::{Api, Server};
 use crate::auth::Gate;
@@ -40,9 +39,6 @@ use tidegauge_cluster::certificates::{ServiceName, Store};
 use tidegauge_cluster::reviews::Reviews;
 use tidegauge_cluster::watch::{ClusterPods, ObjectLister};
 use tidegauge_cluster::{self as cluster, trust};
-
-/// With the default shutdown delay, this ends within the 30 s that Kubernetes gives a pod.
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub type Config = tidegauge_catalog::Config<api::forward::Forward>;
 
@@ -169,28 +165,6 @@ async fn start_tls(
             let current = renewal.current();
             tokio::spawn(renewal.run());
             Ok((current, None))
-        }
-    }
-}
-
-#[derive(Default)]
-struct Shutdown {
-    /// Fails readiness.
-    stopping: CancellationToken,
-    /// Closes the ports, and each connection once its requests are answered.
-    draining: CancellationToken,
-    connections: TaskTracker,
-}
-
-impl Shutdown {
-    async fn run(&self, delay: Duration) {
-        self.stopping.cancel();
-        info!(delay = %Period(delay), "stopping");
-        sleep(delay).await;
-        self.draining.cancel();
-        self.connections.close();
-        if timeout(DRAIN_TIMEOUT, self.connections.wait()).await.is_err() {
-            warn!(connections = self.connections.len(), "gave up on unfinished requests");
         }
     }
 }

@@ -21,11 +21,11 @@ use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 use tracing::{debug, warn};
 
-use super::Shutdown;
-use super::connection::{self, FRONT_PROXY, Protocol, STRANGER};
-use super::seats::{Seat, Seats};
 use crate::api::Server;
 use crate::auth::Peer;
+use crate::connection::{self, FRONT_PROXY, OTHER_CLIENT, Protocol};
+use crate::connection_limiter::{ConnectionLimiter, ConnectionPermit};
+use crate::shutdown::Shutdown;
 use crate::tls;
 
 const MAX_CONNECTIONS: usize = 1024;
@@ -45,7 +45,7 @@ pub enum Site {
     Api(Arc<Server>, tls::Current),
 }
 
-struct Shared {
+struct ConnectionHandler {
     site: Site,
     draining: CancellationToken,
     handshake_warnings: Throttle,
@@ -67,13 +67,14 @@ impl Listener {
     /// Accepts on `runtime` until the drain begins.
     pub fn serve(self, site: Site, runtime: &Handle, shutdown: &Shutdown) {
         let Shutdown { draining, connections: tasks, .. } = shutdown;
-        let shared = Shared { site, draining: draining.clone(), handshake_warnings: Throttle::default() };
-        let accept = self.accept(Arc::new(shared), tasks.clone());
+        let handler = ConnectionHandler { site, draining: draining.clone(), handshake_warnings: Throttle::default() };
+        let accept = self.accept(Arc::new(handler), tasks.clone());
         tasks.spawn_on(draining.clone().run_until_cancelled_owned(accept), runtime);
     }
 
-    async fn accept(self, shared: Arc<Shared>, tasks: TaskTracker) {
-        let (seats, warnings) = (Seats::new(MAX_CONNECTIONS), Throttle::default());
+    async fn accept(self, handler: Arc<ConnectionHandler>, tasks: TaskTracker) {
+        let limiter = ConnectionLimiter::new(MAX_CONNECTIONS);
+        let warnings = Throttle::default();
         loop {
             let (stream, client) = match self.socket.accept().await {
                 Ok(accepted) => accepted,
@@ -83,37 +84,37 @@ impl Listener {
                         warn!(address = %self.address, cause = %error, "cannot accept connections");
                     }
                     if matches!(Errno::from_io_error(&error), Some(Errno::MFILE | Errno::NFILE)) {
-                        seats.evict_oldest();
+                        limiter.evict_oldest();
                     }
                     sleep(ACCEPT_PAUSE).await;
                     continue;
                 }
             };
-            if seats.are_full() && warnings.allows() {
+            if limiter.is_full() && warnings.allows() {
                 warn!(address = %self.address, limit = MAX_CONNECTIONS, "too many connections; closing the oldest");
             }
-            let Some(seat) = seats.take().await else { continue };
-            let shared = Arc::clone(&shared);
+            let Some(permit) = limiter.acquire().await else { continue };
+            let handler = Arc::clone(&handler);
             tasks.spawn(async move {
                 tokio::select! {
                     biased;
-                    () = shared.handle(stream, client, &seat) => {}
-                    () = seat.evicted() => {}
+                    () = handler.handle(stream, client, &permit) => {}
+                    () = permit.evicted() => {}
                 }
             });
         }
     }
 }
 
-impl Shared {
-    async fn handle(&self, stream: TcpStream, client: SocketAddr, seat: &Seat) {
+impl ConnectionHandler {
+    async fn handle(&self, stream: TcpStream, client: SocketAddr, permit: &ConnectionPermit) {
         // This fails only on a connection that is already dead, which the first read reports.
         let _ = stream.set_nodelay(true);
         let (server, tls) = match &self.site {
             Site::Api(server, tls) => (server, tls),
             Site::Admin(router) => {
                 let respond = |request| router.clone().oneshot(request).map(|Ok(response)| response);
-                return connection::serve(stream, Protocol::Http1, respond, &STRANGER, &self.draining).await;
+                return connection::serve(stream, Protocol::Http1, respond, &OTHER_CLIENT, &self.draining).await;
             }
         };
         let handshake = timeout(HANDSHAKE_TIMEOUT, tls.acceptor().accept(stream));
@@ -126,13 +127,15 @@ impl Shared {
         let protocol = if session.alpn_protocol() == Some(b"h2") { Protocol::Http2 } else { Protocol::Http1 };
         let peer = Arc::new(Peer::new(session.peer_certificates().unwrap_or_default()));
         let limits = if server.is_front_proxy(&peer) {
-            seat.reserve();
+            permit.protect();
             &FRONT_PROXY
         } else {
-            &STRANGER
+            &OTHER_CLIENT
         };
         let respond = |request: Request<Incoming>| {
-            let (server, peer, (request, _)) = (Arc::clone(server), Arc::clone(&peer), request.into_parts());
+            let server = Arc::clone(server);
+            let peer = Arc::clone(&peer);
+            let (request, _body) = request.into_parts();
             async move { server.handle(&peer, &request).await }
         };
         connection::serve(stream, protocol, respond, limits, &self.draining).await;
@@ -165,7 +168,7 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     TcpListener::from_std(socket.into())
 }
 
-/// Lets one warning a minute through, since strangers decide how often these happen.
+/// Lets one warning a minute through, since any client decides how often these happen.
 #[derive(Default)]
 struct Throttle(Mutex<Option<Instant>>);
 

@@ -12,10 +12,6 @@ pub enum Format {
 }
 
 pub fn require_json(headers: &HeaderMap) -> Result<(), Status> {
-    // How the HPA controller's header ends.
-    if headers.get(header::ACCEPT).is_some_and(|line| line.as_bytes().ends_with(b", */*")) {
-        return Ok(());
-    }
     choose(headers, |format| format == Format::Json).map(drop)
 }
 

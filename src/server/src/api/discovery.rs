@@ -108,7 +108,7 @@ struct LegacyResource {
 pub fn resources(version: Version, offer: &Offer<'_>) -> Vec<u8> {
     let kind = version.group().kind();
     let resources = Each(offer.0.iter().flat_map(|(name, resource)| {
-        let itself = resource.subresources.is_empty().then(|| name.to_string());
+        let itself = if resource.subresources.is_empty() { Some(name.to_string()) } else { None };
         let names =
             itself.into_iter().chain(resource.subresources.iter().map(move |metric| format!("{name}/{metric}")));
         let namespaced = resource.is_namespaced;

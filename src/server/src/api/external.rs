@@ -1,41 +1,36 @@
 //! `external.metrics.k8s.io`.
 
-use std::io::Write;
-
-use super::quantity::Quantity;
-use super::reply::WHOLE_SECONDS;
+use serde::{Serialize, Serializer};
 use tidegauge_engine::Answer;
+use tidegauge_source::Labels;
 
-const OPENING: &str =
-    r#"{"kind":"ExternalMetricValueList","apiVersion":"external.metrics.k8s.io/v1beta1","metadata":{},"items":["#;
+use super::group::Version;
+use super::quantity::Quantity;
+use super::reply::{self, Time};
 
-/// An `ExternalMetricValueList` whose items bear the name `metric`, as it was asked. Through serde, writing it took a
-/// quarter of a read's instructions outside HTTP and TLS.
-pub fn external_body(metric: &str, answer: &Answer) -> Vec<u8> {
-    let mut body = Vec::with_capacity(512);
-    body.extend_from_slice(OPENING.as_bytes());
-    for (position, sample) in answer.items.iter().enumerate() {
-        body.extend((position > 0).then_some(b','));
-        body.extend_from_slice(br#"{"metricName":"#);
-        push_string(&mut body, metric);
-        body.extend_from_slice(br#","metricLabels":{"#);
-        for (position, (name, value)) in sample.labels.iter().enumerate() {
-            body.extend((position > 0).then_some(b','));
-            push_string(&mut body, name);
-            body.push(b':');
-            push_string(&mut body, value);
-        }
-        // Writing to a `Vec` cannot fail, and neither a time nor a Quantity needs escaping.
-        body.extend_from_slice(br#"},"timestamp":""#);
-        let _ = WHOLE_SECONDS.print_timestamp(&answer.timestamp, &mut body);
-        let _ = write!(body, r#"","value":"{}"}}"#, Quantity(sample.value));
-    }
-    body.extend_from_slice(b"]}");
-    body
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ExternalMetricValue<'a> {
+    metric_name: &'a str,
+    #[serde(serialize_with = "as_map")]
+    metric_labels: &'a Labels,
+    timestamp: Time,
+    value: Quantity,
 }
 
-fn push_string(body: &mut Vec<u8>, text: &str) {
-    let _ = serde_json::to_writer(body, text);
+/// An `ExternalMetricValueList` whose items bear the name `metric`, as it was asked.
+pub fn external_body(metric: &str, answer: &Answer) -> Vec<u8> {
+    let items = answer.items.iter().map(|sample| ExternalMetricValue {
+        metric_name: metric,
+        metric_labels: &sample.labels,
+        timestamp: Time(answer.timestamp),
+        value: Quantity(sample.value),
+    });
+    reply::list(Version::ExternalV1beta1, items)
+}
+
+fn as_map<S: Serializer>(labels: &Labels, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(labels.iter())
 }
 
 #[cfg(test)]
@@ -49,9 +44,10 @@ mod tests {
     use tidegauge_source::Sample;
 
     use super::*;
-    use crate::api::group::Version;
-    use crate::api::reply::{self, Time};
     use tidegauge_engine::State;
+
+    const OPENING: &str =
+        r#"{"kind":"ExternalMetricValueList","apiVersion":"external.metrics.k8s.io/v1beta1","metadata":{},"items":["#;
 
     fn any_text() -> impl Strategy<Value = String> {
         vec(any::<char>(), 0..8).prop_map(String::from_iter)
@@ -61,21 +57,22 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn the_body_is_what_serde_would_write(
+        fn the_body_has_exactly_these_bytes(
             metric in any_text(),
             samples in vec((btree_map(any_text(), any_text(), 0..4), 0.0..1e9), 0..4),
             milliseconds in 0..4_000_000_000_000_i64,
         ) {
             let timestamp = jiff::Timestamp::from_millisecond(milliseconds).unwrap();
             let item = |(labels, value): &(BTreeMap<String, String>, f64)| {
-                let (timestamp, value) = (Time(timestamp), Quantity(*value));
-                json!({"metricName": metric, "metricLabels": labels, "timestamp": timestamp, "value": value})
+                let timestamp = timestamp.strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+                json!({"metricName": metric, "metricLabels": labels, "timestamp": timestamp, "value": Quantity(*value)})
             };
-            let expected = reply::list(Version::ExternalV1beta1, samples.iter().map(item));
+            let items: Vec<String> = samples.iter().map(|sample| item(sample).to_string()).collect();
+            let expected = format!("{OPENING}{}]}}", items.join(","));
 
             let items = samples.into_iter().map(|(labels, value)| Sample::new(labels.into_iter().collect(), value));
             let answer = Answer { items: items.collect(), timestamp, state: State::Fresh, warnings: Vec::new() };
-            prop_assert_eq!(String::from_utf8(external_body(&metric, &answer)), String::from_utf8(expected));
+            prop_assert_eq!(String::from_utf8(external_body(&metric, &answer)), Ok(expected));
         }
     }
 }

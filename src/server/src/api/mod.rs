@@ -91,7 +91,7 @@ impl Server {
         let segments = route::segments(&decoded)?;
         let route = Route::of(&segments);
         if let Some(gate) = self.api.gate.as_ref().filter(|_| !route.is_open_to_all()) {
-            gate.admit(Some(peer), headers, &route::access(&segments)).await?;
+            gate.admit(peer, headers, &route::access(&segments)).await?;
         }
 
         let parameters = Parameters::of(uri.query())?;
@@ -128,7 +128,7 @@ impl Server {
         Ok(outcome?)
     }
 
-    /// No page waits for a backend, an incumbent or kube-apiserver.
+    /// No page waits for a backend, an upstream or kube-apiserver.
     async fn page(&self, page: Page, headers: &HeaderMap) -> Result<Response, Status> {
         let catalog = self.api.engine.catalog();
         let body = match page {

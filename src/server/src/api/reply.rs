@@ -41,7 +41,7 @@ impl<I: Iterator<Item: Serialize> + Clone> Serialize for Each<I> {
 }
 
 /// RFC 3339, as Kubernetes writes it.
-pub const WHOLE_SECONDS: DateTimePrinter = DateTimePrinter::new().precision(Some(0));
+const WHOLE_SECONDS: DateTimePrinter = DateTimePrinter::new().precision(Some(0));
 
 #[derive(Clone, Copy)]
 pub struct Time(pub Timestamp);

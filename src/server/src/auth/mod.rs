@@ -14,7 +14,7 @@ use tidegauge_cluster::trust::Trust;
 use tidegauge_cluster::user::{Access, User};
 
 pub use self::peer::Peer;
-use self::verdicts::{Fingerprint, Verdicts};
+use self::verdicts::{ReviewKey, VerdictCache};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Denial {
@@ -28,10 +28,10 @@ pub enum Denial {
 pub struct Gate {
     trust: Arc<ArcSwap<Trust>>,
     reviewer: Box<dyn Reviewer>,
-    tokens: Verdicts<Arc<User<'static>>>,
-    accesses: Verdicts<()>,
+    tokens: VerdictCache<Arc<User<'static>>>,
+    accesses: VerdictCache<()>,
     /// Kept apart, so that callers with no credentials cannot push out the verdicts of those who have some.
-    anonymous_accesses: Verdicts<()>,
+    anonymous_accesses: VerdictCache<()>,
 }
 
 impl Gate {
@@ -39,26 +39,26 @@ impl Gate {
         Self {
             trust,
             reviewer: Box::new(reviewer),
-            tokens: Verdicts::new("TokenReview", 4096),
-            accesses: Verdicts::new("SubjectAccessReview", 20_000),
-            anonymous_accesses: Verdicts::new("anonymous SubjectAccessReview", 256),
+            tokens: VerdictCache::new("TokenReview", 4096),
+            accesses: VerdictCache::new("SubjectAccessReview", 20_000),
+            anonymous_accesses: VerdictCache::new("anonymous SubjectAccessReview", 256),
         }
     }
 
     /// Whether `peer` is kube-apiserver, passing on the requests of others.
     pub fn is_front_proxy(&self, peer: &Peer) -> bool {
-        peer.standing(&self.trust).is_some_and(|standing| standing.is_proxy)
+        peer.identity(&self.trust).is_some_and(|identity| identity.is_proxy)
     }
 
     /// Tries the front proxy's headers, the client certificate and the bearer token, in that order. A caller is
     /// anonymous only if they offered none.
-    pub async fn admit(&self, peer: Option<&Peer>, headers: &HeaderMap, access: &Access<'_>) -> Result<(), Denial> {
-        let certified = peer.and_then(|peer| peer.standing(&self.trust));
-        if let Some(standing) = &certified {
-            if let Some(user) = standing.proxied_user(headers) {
+    pub async fn admit(&self, peer: &Peer, headers: &HeaderMap, access: &Access<'_>) -> Result<(), Denial> {
+        let certified = peer.identity(&self.trust);
+        if let Some(identity) = &certified {
+            if let Some(user) = identity.proxied_user(headers) {
                 return self.authorize(&user, access).await;
             }
-            if let Ok(user) = &standing.user {
+            if let Ok(user) = &identity.user {
                 return self.authorize(user, access).await;
             }
         }
@@ -66,16 +66,16 @@ impl Gate {
             let user = self.token_owner(token).await?;
             return self.authorize(&user, access).await;
         }
-        match certified.as_ref().and_then(|standing| standing.user.as_ref().err()) {
+        match certified.as_ref().and_then(|identity| identity.user.as_ref().err()) {
             Some(problem) => Err(Denial::Unauthenticated(problem.clone())),
             None => self.authorize(&User::anonymous(), access).await,
         }
     }
 
     async fn token_owner(&self, token: &str) -> Result<Arc<User<'static>>, Denial> {
-        let mut fingerprint = Fingerprint::default();
-        fingerprint.add(token);
-        match self.tokens.get(fingerprint, || self.reviewer.review_token(token)).await {
+        let mut key = ReviewKey::default();
+        key.add(token);
+        match self.tokens.get(key, || self.reviewer.review_token(token)).await {
             Ok(Some(user)) => Ok(user),
             Ok(None) => Err(Denial::Unauthenticated("the cluster does not accept this bearer token".into())),
             Err(cause) => Err(Denial::Undecided(format!("cannot check the bearer token: {cause}"))),
@@ -87,11 +87,11 @@ impl Gate {
         if user.is_in("system:masters") {
             return Ok(());
         }
-        let mut fingerprint = Fingerprint::default();
-        fingerprint.add_user(user);
-        fingerprint.add_access(access);
+        let mut key = ReviewKey::default();
+        key.add_user(user);
+        key.add_access(access);
         let verdicts = if user.is_anonymous() { &self.anonymous_accesses } else { &self.accesses };
-        match verdicts.get(fingerprint, || self.reviewer.review_access(user, access)).await {
+        match verdicts.get(key, || self.reviewer.review_access(user, access)).await {
             Ok(Some(())) => Ok(()),
             Ok(None) => Err(Denial::Forbidden(format!("User {:?} cannot {access}", user.name))),
             Err(cause) => Err(Denial::Undecided(format!("cannot check the caller's rights: {cause}"))),

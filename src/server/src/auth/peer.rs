@@ -5,20 +5,21 @@ use std::sync::Arc;
 use arc_swap::{ArcSwap, ArcSwapOption};
 use axum::http::HeaderMap;
 use rustls::pki_types::{CertificateDer, UnixTime};
+use tidegauge_cluster::trust::Trust;
+use tidegauge_cluster::user::User;
 use webpki::{EndEntityCert, KeyUsage};
 use x509_parser::prelude::{FromDer, X509Certificate};
-
-use super::{Trust, User};
 
 /// The other end of one connection. TLS has proved that it holds the key of its certificate, and nothing more.
 #[derive(Default)]
 pub struct Peer {
     chain: Vec<CertificateDer<'static>>,
-    standing: ArcSwapOption<Standing>,
+    identity: ArcSwapOption<Identity>,
 }
 
-/// A verdict on a chain. Connections outlive certificates and CAs, so it ends with either.
-pub(super) struct Standing {
+/// Who a certificate chain says the peer is. Connections outlive certificates and CAs, so it is worked out again when
+/// the CAs change or a certificate expires.
+pub(super) struct Identity {
     trust: Arc<Trust>,
     last_second: u64,
     pub is_proxy: bool,
@@ -33,24 +34,27 @@ impl Peer {
     }
 
     /// `None` without a certificate.
-    pub(super) fn standing(&self, trust: &ArcSwap<Trust>) -> Option<Arc<Standing>> {
-        self.standing_at(&trust.load(), UnixTime::now())
+    pub(super) fn identity(&self, trust: &ArcSwap<Trust>) -> Option<Arc<Identity>> {
+        self.identity_at(&trust.load(), UnixTime::now())
     }
 
-    pub(super) fn standing_at(&self, trust: &Arc<Trust>, now: UnixTime) -> Option<Arc<Standing>> {
+    pub(super) fn identity_at(&self, trust: &Arc<Trust>, now: UnixTime) -> Option<Arc<Identity>> {
         let (leaf, intermediates) = self.chain.split_first()?;
-        let holds = |known: &Arc<Standing>| Arc::ptr_eq(&known.trust, trust) && now.as_secs() <= known.last_second;
-        self.standing.load_full().filter(holds).or_else(|| {
-            let standing = Arc::new(Chain { leaf, intermediates }.judge(trust, now));
-            self.standing.store(Some(standing.clone()));
-            Some(standing)
-        })
+        if let Some(known) = self.identity.load_full()
+            && Arc::ptr_eq(&known.trust, trust)
+            && now.as_secs() <= known.last_second
+        {
+            return Some(known);
+        }
+        let identity = Arc::new(Chain { leaf, intermediates }.identify(trust, now));
+        self.identity.store(Some(identity.clone()));
+        Some(identity)
     }
 }
 
-impl Standing {
+impl Identity {
     pub fn proxied_user<'a>(&self, headers: &'a HeaderMap) -> Option<User<'a>> {
-        self.is_proxy.then(|| self.trust.user_named_in(headers))?
+        if self.is_proxy { self.trust.user_named_in(headers) } else { None }
     }
 }
 
@@ -60,7 +64,7 @@ struct Chain<'a> {
 }
 
 impl Chain<'_> {
-    fn judge(&self, trust: &Arc<Trust>, now: UnixTime) -> Standing {
+    fn identify(&self, trust: &Arc<Trust>, now: UnixTime) -> Identity {
         let subject = subject(self.leaf).unwrap_or_default();
         let has_proxy_authority = self.verify(&trust.proxy_authorities, now).is_ok();
         let is_proxy = has_proxy_authority && trust.allows_proxy(&subject.name);
@@ -73,9 +77,9 @@ impl Chain<'_> {
             }
             Err(error) => Err(format!("the client certificate {}", explain(&error))),
         };
-        // A refused certificate may only be early, so it gets another look every second.
+        // A refused certificate may become valid later, so it is checked again every second.
         let last_second = if is_proxy || user.is_ok() { self.next_expiry(trust, now) } else { now.as_secs() };
-        Standing { trust: trust.clone(), last_second, is_proxy, user }
+        Identity { trust: trust.clone(), last_second, is_proxy, user }
     }
 
     fn verify(&self, authorities: &[CertificateDer<'static>], now: UnixTime) -> Result<(), webpki::Error> {

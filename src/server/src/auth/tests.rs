@@ -17,7 +17,7 @@ use super::*;
 use tidegauge_cluster::reviews::Review;
 
 #[derive(Clone, Copy, Default)]
-enum Mood {
+enum Behavior {
     #[default]
     Allows,
     Denies,
@@ -27,14 +27,14 @@ enum Mood {
 
 #[derive(Clone, Default)]
 struct ApiServer {
-    mood: Arc<Mutex<Mood>>,
+    behavior: Arc<Mutex<Behavior>>,
     /// The user of each SubjectAccessReview.
     asked: Arc<Mutex<Vec<String>>>,
 }
 
 impl ApiServer {
-    fn set(&self, mood: Mood) {
-        *self.mood.lock().unwrap() = mood;
+    fn set(&self, behavior: Behavior) {
+        *self.behavior.lock().unwrap() = behavior;
     }
 
     fn asked(&self) -> Vec<String> {
@@ -42,14 +42,14 @@ impl ApiServer {
     }
 
     fn answer<V: Send + 'static>(&self, yes: V) -> Review<V> {
-        let mood = *self.mood.lock().unwrap();
+        let behavior = *self.behavior.lock().unwrap();
         Box::pin(async move {
             sleep(Duration::from_millis(5)).await;
-            match mood {
-                Mood::Allows => Ok(Some(yes)),
-                Mood::Denies => Ok(None),
-                Mood::Fails => Err("down".into()),
-                Mood::Hangs => std::future::pending().await,
+            match behavior {
+                Behavior::Allows => Ok(Some(yes)),
+                Behavior::Denies => Ok(None),
+                Behavior::Fails => Err("down".into()),
+                Behavior::Hangs => std::future::pending().await,
             }
         })
     }
@@ -102,7 +102,8 @@ impl Cluster {
             (name.parse::<HeaderName>().unwrap(), HeaderValue::from_bytes(value.as_bytes()).unwrap())
         };
         let access = Access::Path { verb: "get", path: "/metrics".into() };
-        self.gate.admit(peer, &headers.iter().map(header).collect(), &access).await
+        let without_certificate = Peer::default();
+        self.gate.admit(peer.unwrap_or(&without_certificate), &headers.iter().map(header).collect(), &access).await
     }
 
     async fn proxied(&self, user: &str) -> Result<(), Denial> {
@@ -138,7 +139,7 @@ async fn one_review_serves_all_who_ask_the_same_and_nobody_else() {
     assert!(join_all((0..100).map(|_| cluster.proxied("ann"))).await.iter().all(Result::is_ok));
     assert_eq!(cluster.api_server.asked().len(), 1);
 
-    cluster.api_server.set(Mood::Denies);
+    cluster.api_server.set(Behavior::Denies);
     assert_eq!(cluster.proxied("ann").await, Ok(()));
     for difference in [("x-remote-group", "guests"), ("x-remote-extra-scope", "none")] {
         let outcome = cluster.ask(Some(&cluster.proxy), &[("x-remote-user", "ann"), difference]).await;
@@ -149,8 +150,8 @@ async fn one_review_serves_all_who_ask_the_same_and_nobody_else() {
 #[tokio::test(start_paused = true)]
 async fn a_change_of_rights_counts_from_the_first_request_after_the_verdict_ages() {
     let cluster = Cluster::new();
-    for (mood, gets_in) in [(Mood::Allows, true), (Mood::Denies, false), (Mood::Allows, true)] {
-        cluster.api_server.set(mood);
+    for (behavior, gets_in) in [(Behavior::Allows, true), (Behavior::Denies, false), (Behavior::Allows, true)] {
+        cluster.api_server.set(behavior);
         assert_eq!(cluster.proxied("ann").await.is_ok(), gets_in);
         sleep(FRESH).await;
     }
@@ -158,23 +159,23 @@ async fn a_change_of_rights_counts_from_the_first_request_after_the_verdict_ages
 
 #[tokio::test(start_paused = true)]
 async fn an_outage_keeps_known_callers_in_for_a_while_and_lets_nobody_new_in() {
-    for mood in [Mood::Hangs, Mood::Fails] {
+    for behavior in [Behavior::Hangs, Behavior::Fails] {
         let cluster = Cluster::new();
         let token = [("authorization", "bEaReR cy")];
         cluster.proxied("ann").await.unwrap();
         cluster.proxied("bob").await.unwrap();
         cluster.ask(None, &token).await.unwrap();
-        cluster.api_server.set(Mood::Denies);
+        cluster.api_server.set(Behavior::Denies);
         cluster.proxied("refused").await.unwrap_err();
-        cluster.api_server.set(mood);
+        cluster.api_server.set(behavior);
 
         sleep(FRESH).await;
         assert!(cluster.wait_to_get_in("ann").await <= PATIENCE);
         assert_eq!(cluster.wait_to_get_in("bob").await, Duration::ZERO);
         assert_eq!(cluster.ask(None, &token).await, Ok(()));
-        for stranger in ["new", "refused"] {
+        for user in ["new", "refused"] {
             let start = Instant::now();
-            assert!(matches!(cluster.proxied(stranger).await, Err(Denial::Undecided(_))));
+            assert!(matches!(cluster.proxied(user).await, Err(Denial::Undecided(_))));
             assert!(start.elapsed() <= REVIEW_TIMEOUT);
         }
         let probe = [("x-remote-user", "system:kube-aggregator"), ("x-remote-group", "system:masters")];
@@ -185,7 +186,7 @@ async fn an_outage_keeps_known_callers_in_for_a_while_and_lets_nobody_new_in() {
         sleep(2 * FRESH).await;
         assert!(matches!(cluster.proxied("ann").await, Err(Denial::Undecided(_))));
 
-        cluster.api_server.set(Mood::Allows);
+        cluster.api_server.set(Behavior::Allows);
         sleep(FRESH).await;
         assert_eq!(cluster.proxied("new").await, Ok(()));
     }
@@ -201,7 +202,7 @@ fn the_verdict_on_a_connection_ends_with_its_certificate() {
     let peer = peer_with(&cluster.proxy_ca.sign(params));
     let is_proxy_after = |seconds| {
         let moment = UnixTime::since_unix_epoch(Duration::from_secs(now.unix_timestamp() as u64 + seconds));
-        peer.standing_at(&cluster.gate.trust.load(), moment).unwrap().is_proxy
+        peer.identity_at(&cluster.gate.trust.load(), moment).unwrap().is_proxy
     };
     assert_eq!([0, 100, 200, 201].map(is_proxy_after), [false, true, true, false]);
 }

@@ -18,26 +18,26 @@ use tidegauge_cluster::user::{Access, User};
 
 /// A verdict younger than this is used without asking again.
 pub(super) const FRESH: Duration = Duration::from_secs(10);
-/// A yes younger than this stands in while kube-apiserver is slow or down.
+/// An approval younger than this is used while kube-apiserver is slow or down.
 pub(super) const GRACE: Duration = Duration::from_secs(300);
-/// How long a caller with such a yes waits for the new verdict, so that a withdrawn right ends at once.
+/// How long a caller with such an approval waits for the new verdict, so that a withdrawn right ends at once.
 pub(super) const PATIENCE: Duration = Duration::from_millis(250);
 pub(super) const REVIEW_TIMEOUT: Duration = Duration::from_secs(5);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 const MAX_REVIEWS_AT_ONCE: usize = 64;
 
-/// A question on its way to a digest, which keeps tokens out of the cache, and entries small however many groups a
-/// user has.
-pub(super) struct Fingerprint(Vec<u8>);
+/// The fields of a review. The cache keeps only their digest, so it holds no token, and an entry stays small however
+/// many groups a user has.
+pub(super) struct ReviewKey(Vec<u8>);
 
-impl Default for Fingerprint {
+impl Default for ReviewKey {
     fn default() -> Self {
         Self(Vec::with_capacity(512))
     }
 }
 
-// Neither end mark occurs in UTF-8, so no two questions give the same bytes.
-impl Fingerprint {
+// Neither end mark occurs in UTF-8, so no two reviews give the same bytes.
+impl ReviewKey {
     pub fn add(&mut self, field: &str) {
         self.0.extend_from_slice(field.as_bytes());
         self.0.push(0xff);
@@ -69,7 +69,7 @@ impl Fingerprint {
         self.0.push(0xfe);
     }
 
-    fn finish(self) -> [u8; digest::SHA256_OUTPUT_LEN] {
+    fn digest(self) -> [u8; digest::SHA256_OUTPUT_LEN] {
         let mut key = [0; digest::SHA256_OUTPUT_LEN];
         key.copy_from_slice(digest::digest(&digest::SHA256, &self.0).as_ref());
         key
@@ -79,94 +79,94 @@ impl Fingerprint {
 type Outcome<V> = Result<Option<V>, String>;
 type Running<V> = Shared<oneshot::Receiver<Outcome<V>>>;
 
-struct Slot<V> {
+struct CacheEntry<V> {
     verdict: Option<(Option<V>, Instant)>,
     running: Option<Running<V>>,
 }
 
-impl<V: Clone> Slot<V> {
+impl<V: Clone> CacheEntry<V> {
     fn younger_than(&self, age: Duration) -> Option<Option<V>> {
         self.verdict.as_ref().filter(|(_, asked)| asked.elapsed() < age).map(|(verdict, _)| verdict.clone())
     }
 }
 
 /// What all reviews of one kind share.
-struct Line {
+struct ReviewQueue {
     kind: &'static str,
-    turns: Semaphore,
-    /// The latest review was late or failed, so nobody with a yes waits for the next.
+    permits: Semaphore,
+    /// The latest review was late or failed, so nobody with an approval waits for the next.
     is_slow: AtomicBool,
     is_failing: AtomicBool,
 }
 
-pub(super) struct Verdicts<V> {
-    slots: Cache<[u8; digest::SHA256_OUTPUT_LEN], Arc<Mutex<Slot<V>>>>,
-    line: Arc<Line>,
+pub(super) struct VerdictCache<V> {
+    entries: Cache<[u8; digest::SHA256_OUTPUT_LEN], Arc<Mutex<CacheEntry<V>>>>,
+    queue: Arc<ReviewQueue>,
 }
 
-impl<V: Clone + Send + Sync + 'static> Verdicts<V> {
+impl<V: Clone + Send + Sync + 'static> VerdictCache<V> {
     pub fn new(kind: &'static str, capacity: u64) -> Self {
-        let turns = Semaphore::new(MAX_REVIEWS_AT_ONCE);
+        let permits = Semaphore::new(MAX_REVIEWS_AT_ONCE);
         Self {
-            slots: Cache::builder().max_capacity(capacity).eviction_policy(EvictionPolicy::lru()).build(),
-            line: Arc::new(Line { kind, turns, is_slow: false.into(), is_failing: false.into() }),
+            entries: Cache::builder().max_capacity(capacity).eviction_policy(EvictionPolicy::lru()).build(),
+            queue: Arc::new(ReviewQueue { kind, permits, is_slow: false.into(), is_failing: false.into() }),
         }
     }
 
-    /// Callers with the same question share one review.
-    pub async fn get(&self, question: Fingerprint, review: impl FnOnce() -> Review<V>) -> Outcome<V> {
-        let key = question.finish();
-        let empty = || Arc::new(Mutex::new(Slot { verdict: None, running: None }));
-        let slot = self.slots.get(&key).unwrap_or_else(|| self.slots.get_with(key, empty));
-        let (earlier_yes, running) = {
-            let mut state = slot.lock();
+    /// Callers with the same key share one review.
+    pub async fn get(&self, key: ReviewKey, review: impl FnOnce() -> Review<V>) -> Outcome<V> {
+        let key = key.digest();
+        let empty = || Arc::new(Mutex::new(CacheEntry { verdict: None, running: None }));
+        let entry = self.entries.get(&key).unwrap_or_else(|| self.entries.get_with(key, empty));
+        let (earlier_approval, running) = {
+            let mut state = entry.lock();
             if let Some(verdict) = state.younger_than(FRESH) {
                 return Ok(verdict);
             }
-            let running = state.running.get_or_insert_with(|| self.start(slot.clone(), review())).clone();
+            let running = state.running.get_or_insert_with(|| self.start(entry.clone(), review())).clone();
             (state.younger_than(GRACE).flatten(), running)
         };
-        let Some(earlier_yes) = earlier_yes else {
+        let Some(earlier_approval) = earlier_approval else {
             return running.await.unwrap_or_else(|_| Err("the server is shutting down".into()));
         };
-        if !self.line.is_slow.load(Ordering::Relaxed) {
+        if !self.queue.is_slow.load(Ordering::Relaxed) {
             match timeout(PATIENCE, running).await {
                 Ok(Ok(Ok(verdict))) => return Ok(verdict),
-                _ => self.line.is_slow.store(true, Ordering::Relaxed),
+                _ => self.queue.is_slow.store(true, Ordering::Relaxed),
             }
         }
-        Ok(Some(earlier_yes))
+        Ok(Some(earlier_approval))
     }
 
     /// The review has a task of its own, so that it outlives a caller who stops waiting.
-    fn start(&self, slot: Arc<Mutex<Slot<V>>>, review: Review<V>) -> Running<V> {
+    fn start(&self, entry: Arc<Mutex<CacheEntry<V>>>, review: Review<V>) -> Running<V> {
         let (sender, receiver) = oneshot::channel();
-        let line = self.line.clone();
+        let queue = self.queue.clone();
         tokio::spawn(async move {
             let asked = Instant::now();
-            let outcome = line.send(review).await;
+            let outcome = queue.send(review).await;
             if let Ok(verdict) = &outcome {
-                slot.lock().verdict = Some((verdict.clone(), asked));
+                entry.lock().verdict = Some((verdict.clone(), asked));
             }
             let has_failed = outcome.is_err();
             let _ = sender.send(outcome);
             if has_failed {
                 sleep(PAUSE_AFTER_FAILURE).await;
             }
-            slot.lock().running = None;
+            entry.lock().running = None;
         });
         receiver.shared()
     }
 }
 
-impl Line {
+impl ReviewQueue {
     async fn send<V>(&self, review: Review<V>) -> Outcome<V> {
         let asked = Instant::now();
-        let in_turn = async {
-            let _turn = self.turns.acquire().await;
+        let queued = async {
+            let _permit = self.permits.acquire().await;
             review.await
         };
-        let outcome = timeout(REVIEW_TIMEOUT, in_turn)
+        let outcome = timeout(REVIEW_TIMEOUT, queued)
             .await
             .unwrap_or_else(|_| Err(format!("kube-apiserver gave no verdict within {REVIEW_TIMEOUT:?}")));
         self.is_slow.store(outcome.is_err() || asked.elapsed() > PATIENCE, Ordering::Relaxed);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 
-use super::KeyPair;
+use super::key_pair::KeyPair;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 

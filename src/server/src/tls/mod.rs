@@ -1,101 +1,12 @@
 //! The serving certificate: read from files, made up for a standalone run, or issued and renewed through a Secret.
 
+mod current;
 pub mod files;
 mod issue;
+mod key_pair;
 pub mod renewal;
 mod stored;
 mod verifier;
 
-use std::sync::{Arc, LazyLock};
-
-use anyhow::{Context, anyhow};
-use arc_swap::ArcSwap;
-use jiff::Timestamp;
-use rustls::ServerConfig;
-use rustls::crypto::CryptoProvider;
-use rustls::pki_types::CertificateDer;
-use tidegauge_kit::pem;
-use tokio_rustls::TlsAcceptor;
-use tracing::{info, warn};
-
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds without CMake")]
-pub static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| rustls::crypto::ring::default_provider().into());
-
-/// What new connections are served with. Open ones keep the pair of their handshake.
-#[derive(Clone)]
-pub struct Current(Arc<ArcSwap<KeyPair>>);
-
-impl Current {
-    pub fn new(pair: KeyPair) -> Self {
-        let until = pair.validity.until;
-        if until < Timestamp::now() {
-            warn!(expired = %until, "the serving certificate has expired");
-        }
-        Self(Arc::new(ArcSwap::from_pointee(pair)))
-    }
-
-    pub fn replace(&self, pair: KeyPair) {
-        self.0.store(Arc::new(pair));
-        info!(expires = %self.expiry(), "serving a new certificate");
-    }
-
-    pub fn expiry(&self) -> Timestamp {
-        self.0.load().validity.until
-    }
-
-    pub fn acceptor(&self) -> TlsAcceptor {
-        Arc::clone(&self.0.load().config).into()
-    }
-}
-
-/// A certificate with the key that matches it, ready to serve.
-pub struct KeyPair {
-    config: Arc<ServerConfig>,
-    chain: Vec<CertificateDer<'static>>,
-    pub validity: Validity,
-}
-
-impl KeyPair {
-    pub fn from_pem(chain: &[u8], key: &[u8]) -> anyhow::Result<Self> {
-        let chain = pem::certificates(chain).context("in the certificate")?;
-        let key = pem::private_key(key).context("in the key")?;
-        let validity = chain.first().and_then(Validity::of).context("the certificate is not valid X.509")?;
-
-        let verifier = verifier::HoldsItsKey(PROVIDER.signature_verification_algorithms);
-        let mut config = ServerConfig::builder_with_provider(Arc::clone(&PROVIDER))
-            .with_safe_default_protocol_versions()?
-            .with_client_cert_verifier(Arc::new(verifier))
-            .with_single_cert(chain.clone(), key)
-            .map_err(|error| match error {
-                rustls::Error::InconsistentKeys(_) => anyhow!("the key does not belong to the certificate"),
-                error => anyhow!("{error}; use an X.509 v3 certificate and an RSA, P-256, P-384 or Ed25519 key"),
-            })?;
-        config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-        Ok(Self { config: Arc::new(config), chain, validity })
-    }
-
-    /// A pair for loopback that nobody trusts.
-    pub fn throwaway() -> anyhow::Result<Self> {
-        let names = ["localhost", "127.0.0.1", "::1"].map(String::from);
-        let issued = issue::issue(&names, Timestamp::now())?;
-        Self::from_pem(issued.certificate.as_bytes(), issued.key.as_bytes())
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Validity {
-    pub from: Timestamp,
-    pub until: Timestamp,
-}
-
-impl Validity {
-    fn of(certificate: &CertificateDer<'_>) -> Option<Self> {
-        let (_, parsed) = x509_parser::parse_x509_certificate(certificate).ok()?;
-        let validity = parsed.validity();
-        Some(Self {
-            from: Timestamp::from_second(validity.not_before.timestamp()).ok()?,
-            // "Never expires" is written as the last second of 9999, which is past what a timestamp holds.
-            until: Timestamp::from_second(validity.not_after.timestamp()).unwrap_or(Timestamp::MAX),
-        })
-    }
-}
+pub use self::current::Current;
+pub use self::key_pair::{KeyPair, PROVIDER, Validity};

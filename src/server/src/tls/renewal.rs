@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 
-use super::Current;
+use super::current::Current;
 use super::stored::{self, Stored};
 use tidegauge_cluster::certificates::{Registration, SecretData, Store};
 
@@ -89,7 +89,7 @@ impl Renewal {
         if !is_published {
             return RETRY;
         }
-        let serving = self.current.0.load_full();
+        let serving = self.current.pair();
         if stored.pair.chain == serving.chain {
             return RESYNC;
         }

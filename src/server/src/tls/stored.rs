@@ -10,8 +10,9 @@ use rustls::client::danger::ServerCertVerifier;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 
 use super::issue::{BACKDATING, issue};
-use super::{KeyPair, PROVIDER, Validity, pem};
+use super::key_pair::{KeyPair, PROVIDER, Validity};
 use tidegauge_cluster::certificates::{SecretData, ServiceName};
+use tidegauge_kit::pem;
 
 /// How long earlier CAs stay trusted after a renewal. Replicas need seconds; the rest is for one that is cut off.
 const OVERLAP: SignedDuration = SignedDuration::from_hours(1);

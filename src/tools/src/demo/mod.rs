@@ -1,6 +1,6 @@
 //! `demo`: the real server, reading a sample shop over loopback while stand-ins for HPAs ask it.
 
-mod asker;
+mod hpa_client;
 mod sale;
 mod shop;
 
@@ -11,7 +11,7 @@ use anyhow::Context;
 use tokio::net::TcpListener;
 use tokio::time::{Instant, sleep_until};
 
-use self::asker::{Asker, COUPONS};
+use self::hpa_client::{COUPONS, HpaClient};
 use self::sale::{STORY, Sale};
 use tidegauge_catalog::{Files, Kinds};
 use tidegauge_server::{self as server, Certificate, ConfigOrigin, Mode, Options};
@@ -23,7 +23,8 @@ type Print = fn(&str) -> anyhow::Result<()>;
 
 /// Runs until Ctrl-C or SIGTERM.
 pub async fn run(kinds: Kinds, print: Print) -> anyhow::Result<()> {
-    let (sale, start) = (Sale::starting_now(), Instant::now());
+    let sale = Sale::starting_now();
+    let start = Instant::now();
     let listener = TcpListener::bind(ANY_FREE_PORT).await.context("cannot listen on loopback")?;
     let config = include_str!("config.yaml")
         .replace("SHOP", &format!("http://{}", listener.local_addr()?))
@@ -39,16 +40,16 @@ pub async fn run(kinds: Kinds, print: Print) -> anyhow::Result<()> {
         shutdown_delay: Duration::ZERO,
     };
     server::run(kinds, options, |bound| {
-        let asker = Asker::new(bound.address)?;
-        print(&welcome(&asker, bound.admin_address.context("the status page has no address")?))?;
-        tokio::spawn(asker.clone().keep_asking());
-        tokio::spawn(narrate(asker, start, print));
+        let client = HpaClient::new(bound.address)?;
+        print(&welcome(&client, bound.admin_address.context("the status page has no address")?))?;
+        tokio::spawn(client.clone().keep_asking());
+        tokio::spawn(narrate(client, start, print));
         Ok(())
     })
     .await
 }
 
-fn welcome(asker: &Asker, status_page: SocketAddr) -> String {
+fn welcome(client: &HpaClient, status_page: SocketAddr) -> String {
     // curl would send even a loopback address to a proxy.
     let has_proxy =
         ["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"].iter().any(|name| std::env::var_os(name).is_some());
@@ -57,14 +58,14 @@ fn welcome(asker: &Asker, status_page: SocketAddr) -> String {
         "tidegauge is serving the metrics of a sample shop in a flash sale. Ctrl-C ends it.\n\n\
          Ask as an HPA does:\n  curl -sk {}{direct}\n\n\
          Watch the status page:\n  http://{status_page}/",
-        asker.url(COUPONS)
+        client.url(COUPONS)
     )
 }
 
-async fn narrate(asker: Asker, start: Instant, print: Print) -> anyhow::Result<()> {
+async fn narrate(client: HpaClient, start: Instant, print: Print) -> anyhow::Result<()> {
     for (second, line) in STORY {
         sleep_until(start + Duration::from_secs(second)).await;
-        let sum = asker.coupon_replicas().await.unwrap_or_else(|| "the server did not answer".into());
+        let sum = client.coupon_replicas().await.unwrap_or_else(|| "the server did not answer".into());
         print(&format!("\n0:{second:02}  {line}\n      {sum}"))?;
     }
     Ok(())

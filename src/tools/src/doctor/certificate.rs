@@ -20,7 +20,10 @@ const STOP_KEDA: &str = "run KEDA's operator (2.20 or later) with --enable-apise
 /// The fault, if `message` says that kube-apiserver refused the adapter's certificate. The APIService stays
 /// Available then, since its probe verifies nothing.
 pub fn rejected(adapter: &Adapter, message: &str) -> Option<Finding> {
-    let cause = message.get(message.find("x509: ")?..).filter(|_| message.contains("error trying to reach service"))?;
+    if !message.contains("error trying to reach service") {
+        return None;
+    }
+    let cause = &message[message.find("x509: ")?..];
     let (name, owner) = (adapter.name(), adapter.owner());
     let backend = adapter.backend.as_ref();
     if backend.is_some_and(|backend| !backend.name.contains("keda") && has_keda_authority(backend)) {
@@ -57,7 +60,10 @@ pub async fn require_keda_at_rest(
     let operators = match cluster.get::<List<Deployment>>(KEDA_OPERATORS).await {
         Ok(operators) => operators.items,
         Err(unread) => {
-            findings.extend(cluster.versions("keda.sh").await.is_ok().then(|| unchecked(unread)));
+            let has_keda = cluster.versions("keda.sh").await.is_ok();
+            if has_keda {
+                findings.push(unchecked(unread));
+            }
             return Ok(());
         }
     };
@@ -94,8 +100,11 @@ fn patching_account(operator: &Deployment) -> Option<ServiceAccount> {
     };
     let patches =
         flag("--enable-cert-rotation").unwrap_or(false) && flag("--enable-apiservice-patching").unwrap_or(true);
+    if !patches {
+        return None;
+    }
     let name = pod.service_account_name.clone().unwrap_or_else(|| "default".into());
-    patches.then_some(ServiceAccount { namespace: operator.metadata.namespace.clone()?, name })
+    Some(ServiceAccount { namespace: operator.metadata.namespace.clone()?, name })
 }
 
 fn has_keda_authority(backend: &Backend) -> bool {

@@ -32,7 +32,8 @@ pub fn explain(
         model.sync(Duration::ZERO, workload, &vec![None; usages.len()]);
         model.sync(time, workload, &usages)
     };
-    let (at_first, settled) = (decide(Duration::ZERO), decide(SETTLED));
+    let at_first = decide(Duration::ZERO);
+    let settled = decide(SETTLED);
     let situation = Situation { autoscaler, current: workload.replicas, controller };
     let Some((leader, wanted)) = settled.leader() else {
         return situation.without_proposal(&settled, &usages).into_iter().collect();
@@ -45,7 +46,7 @@ pub fn explain(
     if is_estimate && wanted > autoscaler.max_replicas && !controller.gives_reason("TooManyReplicas") {
         return failing.into_iter().collect();
     }
-    let window = (at_first.replicas != settled.replicas).then(|| situation.window(wanted)).flatten();
+    let window = if at_first.replicas == settled.replicas { None } else { situation.window(wanted) };
     [situation.bound(wanted), situation.caution(&settled), window, situation.policy(&settled, wanted), failing]
         .into_iter()
         .flatten()
@@ -67,10 +68,11 @@ impl Situation<'_> {
         match decision.held_by? {
             Hold::MaxReplicas => moving(Code::MaxReplicas, "maxReplicas"),
             Hold::MinReplicas => moving(Code::MinReplicas, "minReplicas"),
-            _ => usages.iter().any(Option::is_some).then(|| {
+            _ if usages.iter().all(Option::is_none) => None,
+            _ => {
                 let cause = "the workload has no pods, and the HPA needs them to turn this kind of value into replicas";
-                Finding::fault(Code::NoPods, cause, "see why it has none: kubectl describe")
-            }),
+                Some(Finding::fault(Code::NoPods, cause, "see why it has none: kubectl describe"))
+            }
         }
     }
 
@@ -98,7 +100,10 @@ impl Situation<'_> {
                     .fault_if(min < max),
             );
         }
-        (wanted < min).then(|| Finding::note(Code::MinReplicas, format!("minReplicas keeps {min}: {asked}")))
+        if wanted < min {
+            return Some(Finding::note(Code::MinReplicas, format!("minReplicas keeps {min}: {asked}")));
+        }
+        None
     }
 
     fn caution(&self, decision: &Decision) -> Option<Finding> {

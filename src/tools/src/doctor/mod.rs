@@ -8,6 +8,7 @@ mod finding;
 mod holds;
 mod metric;
 pub mod offline;
+mod reach;
 mod refusal;
 mod report;
 mod rights;
@@ -24,8 +25,8 @@ use tidegauge_source::text::{closest, one_line};
 use self::adapter::{Adapter, CUSTOM, EXTERNAL};
 use self::finding::{Code, Finding, Severity};
 use self::metric::Subject;
-pub use self::report::Report;
-use self::report::{Examination, MetricLine};
+pub use self::report::Diagnosis;
+use self::report::{Examination, MetricSummary};
 use self::status::ControllerView;
 use self::workload::Scaled;
 use tidegauge_cluster::inspect::{Inspector, escape};
@@ -33,7 +34,7 @@ use tidegauge_cluster::inspect::{Inspector, escape};
 const HPAS_AT_ONCE: usize = 8;
 
 /// With no namespace, all of them. An error means that there was nothing to examine.
-pub async fn examine(cluster: &Inspector, namespace: Option<&str>, name: Option<&str>) -> anyhow::Result<Report> {
+pub async fn examine(cluster: &Inspector, namespace: Option<&str>, name: Option<&str>) -> anyhow::Result<Diagnosis> {
     let scope = namespace.map(|namespace| format!("/namespaces/{}", escape(namespace))).unwrap_or_default();
     let place = namespace.map_or("the cluster".into(), |namespace| format!("namespace {namespace}"));
     let path = format!("/apis/autoscaling/v2{scope}/horizontalpodautoscalers");
@@ -60,7 +61,7 @@ pub async fn examine(cluster: &Inspector, namespace: Option<&str>, name: Option<
         }
     }
     let examinations = futures::stream::iter(chosen).map(|hpa| examine_hpa(cluster, hpa, &all));
-    Ok(Report::new(general, examinations.buffered(HPAS_AT_ONCE).collect().await))
+    Ok(Diagnosis::new(general, examinations.buffered(HPAS_AT_ONCE).collect().await))
 }
 
 /// What can be said before the first HPA exists. One of the two APIs is enough.
@@ -108,7 +109,7 @@ async fn follow(
         let subject = Subject { cluster, namespace, metric, scaled, reported: controller.metric(index, metric) };
         let reading = subject.read(findings).await;
         let usage = reading.as_ref().ok().copied();
-        metrics.push(MetricLine::new(metric, usage, scaled.workload));
+        metrics.push(MetricSummary::new(metric, usage, scaled.workload));
         findings.extend(value_target::examine(metric, usage));
         readings.push(reading.map_err(|broken| {
             let severity = broken.severity;

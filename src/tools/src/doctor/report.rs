@@ -10,7 +10,7 @@ use tidegauge_source::text::one_line;
 use super::finding::{Finding, Severity};
 use tidegauge_hpa::{Metric, MetricKind, Target, Usage, Workload};
 
-pub struct Report {
+pub struct Diagnosis {
     general: Vec<Finding>,
     hpas: Vec<Examination>,
 }
@@ -24,13 +24,13 @@ pub struct Examination {
     pub replicas: Option<i32>,
     min_replicas: i32,
     max_replicas: i32,
-    pub metrics: Vec<MetricLine>,
+    pub metrics: Vec<MetricSummary>,
     #[serde(skip)]
     pub findings: Vec<Finding>,
 }
 
 #[derive(Serialize)]
-pub struct MetricLine {
+pub struct MetricSummary {
     name: String,
     r#type: &'static str,
     selector: String,
@@ -62,10 +62,10 @@ impl Examination {
     }
 }
 
-impl MetricLine {
+impl MetricSummary {
     pub fn new(metric: &Metric, usage: Option<Usage>, workload: Workload) -> Self {
         let (Target::Value(target) | Target::AverageValue(target) | Target::Utilization(target)) = metric.target;
-        let mut line = Self {
+        let mut summary = Self {
             name: one_line(&metric.name, 253),
             r#type: match metric.kind {
                 MetricKind::External => "External",
@@ -79,7 +79,7 @@ impl MetricLine {
             replicas: None,
             calculation: None,
         };
-        let Some(Usage { total, pods }) = usage else { return line };
+        let Some(Usage { total, pods }) = usage else { return summary };
         let ratio = total as f64 / target as f64;
         let (value, exact, terms) = match metric.target {
             Target::Value(_) if workload.replicas > 0 => {
@@ -87,20 +87,24 @@ impl MetricLine {
                 (
                     plain(total),
                     ratio * f64::from(workload.ready),
-                    format!("{} / {} x {ready}", plain(total), line.target),
+                    format!("{} / {} x {ready}", plain(total), summary.target),
                 )
             }
             Target::Utilization(_) => {
                 let average = plain(total / i64::from(pods.max(1)));
-                (average, ratio, format!("{average}% / {}% x {}", line.target, counted(pods.into(), "pod")))
+                (average, ratio, format!("{average}% / {}% x {}", summary.target, counted(pods.into(), "pod")))
             }
-            _ => (plain(total), ratio, format!("{} / {}", plain(total), line.target)),
+            _ => (plain(total), ratio, format!("{} / {}", plain(total), summary.target)),
         };
         let replicas = exact.ceil() as i64;
         // Rounding up keeps 9.0001 from reading as "9, rounded up to 10".
-        let fraction = (exact.fract() != 0.0).then(|| format!("{}, rounded up to ", (exact * 100.0).ceil() / 100.0));
-        line.calculation = Some(format!("{terms} = {}{}", fraction.unwrap_or_default(), counted(replicas, "replica")));
-        Self { value: Some(value), replicas: Some(replicas), ..line }
+        let rounding = if exact.fract() == 0.0 {
+            String::new()
+        } else {
+            format!("{}, rounded up to ", (exact * 100.0).ceil() / 100.0)
+        };
+        summary.calculation = Some(format!("{terms} = {rounding}{}", counted(replicas, "replica")));
+        Self { value: Some(value), replicas: Some(replicas), ..summary }
     }
 }
 
@@ -113,7 +117,7 @@ pub fn counted(count: i64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-impl Report {
+impl Diagnosis {
     pub(super) fn new(mut general: Vec<Finding>, mut hpas: Vec<Examination>) -> Self {
         for findings in hpas.iter_mut().map(|hpa| &mut hpa.findings).chain([&mut general]) {
             // Two metrics may meet the same broken link.
@@ -155,7 +159,7 @@ impl Report {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for Diagnosis {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         for hpa in &self.hpas {
             writeln!(formatter, "{hpa}")?;
@@ -177,7 +181,7 @@ impl fmt::Display for Examination {
         let replicas =
             self.replicas.map(|count| format!(" at {}", counted(count.into(), "replica"))).unwrap_or_default();
         writeln!(formatter, "{}: {workload}{replicas} ({min_replicas} to {max_replicas})", self.title())?;
-        for MetricLine { name, selector, calculation, .. } in &self.metrics {
+        for MetricSummary { name, selector, calculation, .. } in &self.metrics {
             let selector = if selector.is_empty() { String::new() } else { format!("{{{selector}}}") };
             writeln!(formatter, "  {name}{selector}: {}", calculation.as_deref().unwrap_or("no value"))?;
         }

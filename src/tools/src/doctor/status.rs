@@ -27,7 +27,11 @@ impl ControllerView {
 
     /// `None` until the controller has seen the workload.
     pub fn replicas(&self) -> Option<i32> {
-        self.0.current_replicas.or(self.gives_reason("ScalingDisabled").then_some(0))
+        match self.0.current_replicas {
+            // The status leaves a count of 0 out.
+            None if self.gives_reason("ScalingDisabled") => Some(0),
+            replicas => replicas,
+        }
     }
 
     pub fn gives_reason(&self, reason: &str) -> bool {

@@ -57,12 +57,17 @@ const LEVELS: &[&str] = &[
 
 /// A fault only for a name that reads as a total, while its value is driving the replicas up.
 pub fn examine(metric: &Metric, usage: Option<Usage>) -> Option<Finding> {
-    let (Target::Value(target), name) = (metric.target, &metric.name) else { return None };
+    let Target::Value(target) = metric.target else { return None };
+    let name = &metric.name;
     if has_word(name, LEVELS) {
         return None;
     }
     let ratio = usage.map(|usage| usage.total as f64 / target as f64);
-    let (is_total, is_climbing) = (has_word(name, TOTALS), ratio.is_some_and(|ratio| ratio > 1.0 + TOLERANCE));
+    let is_total = has_word(name, TOTALS);
+    let is_climbing = ratio.is_some_and(|ratio| ratio > 1.0 + TOLERANCE);
+    if !is_total && !is_climbing {
+        return None;
+    }
     let mut cause = format!(
         "{name} has a Value target where AverageValue was probably meant: Value multiplies the replicas at each sync \
          for as long as the total is above {}",
@@ -72,15 +77,17 @@ pub fn examine(metric: &Metric, usage: Option<Usage>) -> Option<Finding> {
         .extend(ratio.map(|ratio| format!("; AverageValue would ask for {}", counted(ratio.ceil() as i64, "replica"))));
     let fix =
         format!("if {0} is what one pod handles, write `type: AverageValue` and `averageValue: {0}`", plain(target));
-    (is_total || is_climbing).then(|| Finding::fault(Code::ValueTarget, cause, fix).fault_if(is_total && is_climbing))
+    Some(Finding::fault(Code::ValueTarget, cause, fix).fault_if(is_total && is_climbing))
 }
 
 /// Words end at punctuation and, in camel case, before a capital.
 fn has_word(name: &str, words: &[&str]) -> bool {
-    let split = name.chars().zip(name.chars().skip(1).chain([' ']));
-    let spaced: String = split
-        .flat_map(|(this, next)| [Some(this), (this.is_lowercase() && next.is_uppercase()).then_some(' ')])
-        .flatten()
-        .collect();
+    let mut spaced = String::new();
+    for character in name.chars() {
+        if character.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push(' ');
+        }
+        spaced.push(character);
+    }
     spaced.to_lowercase().split(|character: char| !character.is_alphanumeric()).any(|word| words.contains(&word))
 }

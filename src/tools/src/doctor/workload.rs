@@ -54,7 +54,7 @@ impl Scaled {
             .metrics
             .iter()
             .any(|metric| metric.kind == MetricKind::Pods || matches!(metric.target, Target::Value(_)));
-        if let Some(selector) = scaled.selector.as_ref().filter(|_| counts_pods) {
+        if counts_pods && let Some(selector) = &scaled.selector {
             match pods(cluster, namespace, selector).await {
                 Ok(pods) => scaled.count(&pods),
                 Err(unread) => findings.push(Finding::unchecked("which pods are ready, so all count as ready", unread)),
@@ -90,14 +90,20 @@ impl Scaled {
     }
 
     fn count(&mut self, pods: &[Pod]) {
-        let (mut ready, mut pending, mut started) = (0, 0, HashSet::new());
+        let mut ready = 0;
+        let mut pending = 0;
+        let mut started = HashSet::new();
         for pod in pods {
             let Some(status) = &pod.status else { continue };
             let mut conditions = status.conditions.iter().flatten();
             let is_ready = conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True");
-            ready += i32::from(is_ready && status.phase.as_deref() == Some("Running"));
+            if is_ready && status.phase.as_deref() == Some("Running") {
+                ready += 1;
+            }
+            if pod.metadata.deletion_timestamp.is_some() {
+                continue;
+            }
             match status.phase.as_deref() {
-                _ if pod.metadata.deletion_timestamp.is_some() => {}
                 Some("Failed") => {}
                 Some("Pending") => pending += 1,
                 _ => started.extend(pod.metadata.name.clone()),

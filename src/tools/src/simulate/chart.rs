@@ -1,6 +1,8 @@
 //! An area chart for the terminal.
 
-use super::report::{Series, span};
+use std::time::Duration;
+
+use tidegauge_source::Period;
 
 const COLUMNS: usize = 68;
 const ROWS: usize = 6;
@@ -8,6 +10,23 @@ const LABEL_WIDTH: usize = 8;
 /// From empty to full, in eighths.
 const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const NO_VALUE: char = '×';
+
+/// A quantity over time, to be drawn.
+pub struct Series<'a> {
+    pub title: &'a str,
+    pub points: Vec<(f64, Option<f64>)>,
+}
+
+impl Series<'_> {
+    /// Above zero, so that it can scale an axis.
+    pub fn top(&self) -> f64 {
+        self.points.iter().filter_map(|(_, value)| *value).reduce(f64::max).filter(|top| *top > 0.0).unwrap_or(1.0)
+    }
+
+    pub fn end(&self) -> f64 {
+        self.points.last().map_or(0.0, |(time, _)| *time)
+    }
+}
 
 pub fn draw(series: &Series) -> String {
     let top = series.top();
@@ -48,4 +67,12 @@ pub fn short_number(number: f64) -> String {
     }
     let precision = if number >= 100.0 { 1.0 } else { 1e3 };
     ((number * precision).round() / precision).to_string()
+}
+
+/// Such as `1m30s`, to a tenth of a second.
+pub fn span(seconds: f64) -> String {
+    if seconds < 60.0 {
+        return format!("{}s", (seconds * 10.0).round() / 10.0);
+    }
+    Period(Duration::from_secs(seconds.round() as u64)).to_string()
 }

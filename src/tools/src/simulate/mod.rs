@@ -17,12 +17,13 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use jiff::Timestamp;
 
+use self::chart::span;
 pub use self::plan::Plan;
 use self::plan::{Probe, Reads};
 pub use self::plot::to_svg;
 use self::replay::Replay;
 pub use self::replay::Signal;
-use self::report::{Report, Step, Summary, Waits, span};
+use self::report::{SimulationResult, Step, Summary, Waits};
 use self::trace::Cell;
 pub use self::trace::{DecimalMark, Dialect, Range, Trace, parse_moment};
 use tidegauge_engine::{Catalog, Clock, Engine, RefusalKind, Request};
@@ -52,7 +53,7 @@ pub fn run(
     plan: Plan,
     trace: Trace,
     settings: &Settings,
-) -> anyhow::Result<(Report, Vec<String>)> {
+) -> anyhow::Result<(SimulationResult, Vec<String>)> {
     let mut notes = trace.notes.clone();
     let probes = plan.probes(&catalog, autoscaler, &trace, settings, &mut notes)?;
     check_size(&catalog, autoscaler, &trace, plan.fill_time + trace.duration(), settings.sync_period)?;
@@ -120,7 +121,7 @@ impl Simulation<'_> {
         }
     }
 
-    async fn follow(&self, autoscaler: &Autoscaler, notes: &mut Vec<String>) -> anyhow::Result<Report> {
+    async fn follow(&self, autoscaler: &Autoscaler, notes: &mut Vec<String>) -> anyhow::Result<SimulationResult> {
         let end = self.replay.trace.duration();
         let mut controller = Controller::new(autoscaler);
         let (mut steps, mut held_by, mut first_scale_up) = (Vec::new(), BTreeMap::new(), None);
@@ -174,7 +175,7 @@ impl Simulation<'_> {
             held_by,
         };
         let metric = autoscaler.metrics.first().map(|metric| metric.name.clone()).unwrap_or_default();
-        Ok(Report { steps, summary, metric })
+        Ok(SimulationResult { steps, summary, metric })
     }
 
     /// The outer error is one that no trace can mend; the inner one is a metric that fails for now.

@@ -3,15 +3,15 @@
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
-use super::chart::short_number;
-use super::report::{Report, Series};
+use super::chart::{Series, short_number};
+use super::report::SimulationResult;
 
 const WIDTH: u32 = 900;
 const PANEL_HEIGHT: u32 = 240;
 const COLORS: [RGBColor; 3] = [RGBColor(0, 114, 178), RGBColor(213, 94, 0), RGBColor(0, 158, 115)];
 const FONT: &str = "sans-serif";
 
-pub fn to_svg(report: &Report) -> anyhow::Result<String> {
+pub fn to_svg(report: &SimulationResult) -> anyhow::Result<String> {
     let all = report.series();
     let mut svg = String::new();
     {

@@ -9,7 +9,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tidegauge_source::{Arguments, ErrorKind, Labels, Reading, Sample, SourceError};
 use tokio::time::Instant;
 
-use super::report::span;
+use super::chart::span;
 use super::service::Service;
 use super::trace::{Cell, Trace};
 use super::{Plan, Settings};

@@ -1,16 +1,14 @@
 //! What a simulation found, as JSON and as text.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use serde::Serialize;
-use tidegauge_source::Period;
 
-use super::chart;
+use super::chart::{self, Series, span};
 use tidegauge_hpa::Hold;
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct SimulationResult {
     pub steps: Vec<Step>,
     pub summary: Summary,
     /// The HPA's first simulated metric, which [`Step::value`] follows.
@@ -54,24 +52,7 @@ pub struct Waits {
     pub longest_wait_seconds: f64,
 }
 
-/// A quantity over time, to be drawn.
-pub struct Series<'a> {
-    pub title: &'a str,
-    pub points: Vec<(f64, Option<f64>)>,
-}
-
-impl Series<'_> {
-    /// Above zero, so that it can scale an axis.
-    pub fn top(&self) -> f64 {
-        self.points.iter().filter_map(|(_, value)| *value).reduce(f64::max).filter(|top| *top > 0.0).unwrap_or(1.0)
-    }
-
-    pub fn end(&self) -> f64 {
-        self.points.last().map_or(0.0, |(time, _)| *time)
-    }
-}
-
-impl Report {
+impl SimulationResult {
     pub fn series(&self) -> Vec<Series<'_>> {
         let series = |title, measure: fn(&Step) -> Option<f64>| Series {
             title,
@@ -79,7 +60,9 @@ impl Report {
         };
         let mut all =
             vec![series(&self.metric, |step| step.value), series("replicas", |step| Some(step.replicas.into()))];
-        all.extend(self.summary.waits.is_some().then(|| series("wait (s)", |step| step.wait)));
+        if self.summary.waits.is_some() {
+            all.push(series("wait (s)", |step| step.wait));
+        }
         all
     }
 
@@ -120,14 +103,6 @@ fn describe(hold: Hold) -> &'static str {
         Hold::FailingMetric => "a failing metric",
         Hold::ScaledToZero => "a workload at 0 replicas",
     }
-}
-
-/// Such as `1m30s`, to a tenth of a second.
-pub fn span(seconds: f64) -> String {
-    if seconds < 60.0 {
-        return format!("{}s", (seconds * 10.0).round() / 10.0);
-    }
-    Period(Duration::from_secs(seconds.round() as u64)).to_string()
 }
 
 /// Writes `15`, not `15.0`, for readers that take times as integers.

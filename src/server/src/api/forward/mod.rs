@@ -1,10 +1,11 @@
-//! Passes requests for metrics that we do not have to the adapter that was there first: the incumbent.
+//! Passes requests for metrics that we do not have to the adapter that was there first: the upstream.
 
-mod incumbent;
 mod listing;
+mod upstream;
 mod via;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
@@ -15,14 +16,17 @@ use serde::Deserialize;
 use tidegauge_catalog::ForwardSection;
 use tidegauge_kit::Reply;
 use tidegauge_source::{Secret, SettingErrors};
+use tokio::time::{Instant, sleep};
 
-use self::incumbent::{Incumbent, IncumbentSettings};
 use self::listing::Listing;
+use self::upstream::{Upstream, UpstreamSettings};
 use self::via::Via;
 use super::group::Group;
 use super::route::Parameters;
 use super::status::Status;
 
+const LISTING_PERIOD: Duration = Duration::from_secs(10);
+const RELOAD_CHECK_PERIOD: Duration = Duration::from_secs(1);
 const ESCAPED_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'*');
 
 /// Where to pass requests for metrics that are not defined here.
@@ -31,16 +35,16 @@ const ESCAPED_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.'
 #[schemars(rename = "Forward")]
 pub struct Settings {
     /// The adapter that served external.metrics.k8s.io before.
-    external: Option<IncumbentSettings>,
+    external: Option<UpstreamSettings>,
     /// The adapter that served custom.metrics.k8s.io before.
-    custom: Option<IncumbentSettings>,
+    custom: Option<UpstreamSettings>,
 }
 
 /// Checked settings. The default forwards nothing.
 #[derive(Clone, Default)]
 pub struct Forward {
-    external: Option<Arc<Incumbent>>,
-    custom: Option<Arc<Incumbent>>,
+    external: Option<Arc<Upstream>>,
+    custom: Option<Arc<Upstream>>,
 }
 
 impl ForwardSection for Forward {
@@ -48,7 +52,7 @@ impl ForwardSection for Forward {
 
     fn build(settings: Settings) -> Result<Self, SettingErrors> {
         let mut errors = SettingErrors::default();
-        let mut build = |key, settings: &Option<_>| errors.keep(Incumbent::new(key, settings.as_ref()?)).map(Arc::new);
+        let mut build = |key, settings: &Option<_>| errors.keep(Upstream::new(key, settings.as_ref()?)).map(Arc::new);
         let forward =
             Self { external: build("external", &settings.external), custom: build("custom", &settings.custom) };
         errors.or(Some(forward))
@@ -76,10 +80,15 @@ pub(super) struct Forwarder {
 
 impl Forwarder {
     pub fn start(current: Arc<ArcSwap<Forward>>, own_token: Option<Secret>) -> Arc<Self> {
-        let (external_listing, custom_listing) = Default::default();
-        let forwarder = Arc::new(Self { current, own_token, via: Via::new(), external_listing, custom_listing });
+        let forwarder = Arc::new(Self {
+            current,
+            own_token,
+            via: Via::new(),
+            external_listing: ArcSwap::default(),
+            custom_listing: ArcSwap::default(),
+        });
         for group in Group::ALL {
-            tokio::spawn(listing::keep_current(forwarder.clone(), group));
+            tokio::spawn(forwarder.clone().keep_listing_current(group));
         }
         forwarder
     }
@@ -88,7 +97,7 @@ impl Forwarder {
         self.via.refuse_loop(received)
     }
 
-    /// What the incumbent offered when it last answered.
+    /// What the upstream offered when it last answered.
     pub fn listing(&self, group: Group) -> &ArcSwap<Listing> {
         match group {
             Group::External => &self.external_listing,
@@ -96,7 +105,7 @@ impl Forwarder {
         }
     }
 
-    /// The incumbent's answer, or `None` if there is no incumbent. The request is built anew from the segments that
+    /// The upstream's answer, or `None` if there is no upstream. The request is built anew from the segments that
     /// were authorized, so it asks for nothing else and holds nothing of the caller's.
     pub async fn pass(
         &self,
@@ -105,21 +114,59 @@ impl Forwarder {
         parameters: &Parameters<'_>,
         received: &HeaderMap,
     ) -> Option<Result<Response, Status>> {
-        let incumbent = self.incumbent(group)?;
+        let upstream = self.upstream(group)?;
         let path: String =
             segments.iter().map(|segment| format!("/{}", utf8_percent_encode(segment, ESCAPED_IN_SEGMENT))).collect();
         let target = format!("{path}?{}", parameters.to_query());
-        let outcome = async { incumbent.read(target, self.headers(received)?).await }.await;
+        let outcome = async { upstream.read(target, self.headers(received)?).await }.await;
         Some(outcome.map(relay).map_err(|cause| {
             let metric = segments.last().copied().unwrap_or_default();
             Status::new(
                 StatusCode::SERVICE_UNAVAILABLE,
-                format!("{metric}: not defined here, and forward.{} failed: {cause}", incumbent.key()),
+                format!("{metric}: not defined here, and forward.{} failed: {cause}", upstream.key()),
             )
         }))
     }
 
-    fn incumbent(&self, group: Group) -> Option<Arc<Incumbent>> {
+    /// Follows the upstream's discovery in the background, so that ours never waits for it. The last listing stays
+    /// while the upstream is down, and goes when the config names another or none.
+    async fn keep_listing_current(self: Arc<Self>, group: Group) {
+        let mut listed_url = None;
+        let mut was_failing = false;
+        loop {
+            let upstream = self.upstream(group);
+            let url = upstream.as_ref().map(|upstream| upstream.url().to_owned());
+            if url != listed_url {
+                self.listing(group).store(Arc::default());
+                listed_url = url;
+                was_failing = false;
+            }
+            if let Some(upstream) = &upstream {
+                let outcome = self.refresh_listing(upstream, group).await;
+                match &outcome {
+                    Err(cause) if !was_failing => {
+                        tracing::warn!(cause, "cannot list the metrics of forward.{}", upstream.key());
+                    }
+                    Ok(()) if was_failing => tracing::info!("forward.{} answers again", upstream.key()),
+                    _ => {}
+                }
+                was_failing = outcome.is_err();
+            }
+            let due = Instant::now() + LISTING_PERIOD;
+            let is_reloaded = || self.upstream(group).as_ref().map(Arc::as_ptr) != upstream.as_ref().map(Arc::as_ptr);
+            while Instant::now() < due && !is_reloaded() {
+                sleep(RELOAD_CHECK_PERIOD).await;
+            }
+        }
+    }
+
+    async fn refresh_listing(&self, upstream: &Upstream, group: Group) -> Result<(), String> {
+        let listing = listing::fetch(upstream, group, self.headers(&HeaderMap::new())?).await?;
+        self.listing(group).store(Arc::new(listing));
+        Ok(())
+    }
+
+    fn upstream(&self, group: Group) -> Option<Arc<Upstream>> {
         let forward = self.current.load();
         match group {
             Group::External => forward.external.clone(),
@@ -127,7 +174,7 @@ impl Forwarder {
         }
     }
 
-    /// An incumbent's own `bearerToken` replaces the token given here.
+    /// An upstream's own `bearerToken` replaces the token given here.
     fn headers(&self, received: &HeaderMap) -> Result<HeaderMap, String> {
         let mut headers = HeaderMap::from_iter([(header::ACCEPT, HeaderValue::from_static("application/json"))]);
         self.via.extend(received, &mut headers);

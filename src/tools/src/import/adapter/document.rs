@@ -3,9 +3,8 @@
 use anyhow::{bail, ensure};
 
 use super::rule::{self, Api, Rule};
-use crate::import::input::{entries_at, text_at};
-use crate::import::notes::Remarks;
-use crate::import::{Input, Notes};
+use crate::import::input::{Input, entries_at, text_at};
+use crate::import::notes::{Notes, Remarks};
 use crate::manifest::{Invalid, Node};
 
 const SECTIONS: [&str; 3] = ["rules", "externalRules", "resourceRules"];

@@ -1,7 +1,7 @@
 //! One metric of ours from all that the adapter serves under its name.
 //!
 //! The adapter puts a request's matchers inside the query, and we filter its result. For a sum the two agree if the
-//! series are served one by one, to be added up afterwards. Any other query keeps its form: the namespace becomes a
+//! series are served one by one, to be added up afterwards. Any other query keeps its served_query: the namespace becomes a
 //! placeholder, and a selector can use only the labels of the result.
 
 use std::collections::BTreeMap;
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::promql::{Objects, Promql, with_matchers};
 use super::resources::{NAMESPACES, is_cluster_scoped};
 use super::rule::Rule;
-use super::template::{self, Filled, Request};
+use super::template::{self, Filled, MATCHERS, Request};
 use crate::import::output::one_or_many;
 
 #[derive(Clone)]
@@ -31,14 +31,14 @@ pub struct Offers<'a> {
 
 /// What became of the offers, by the positions of their rules.
 #[derive(Default)]
-pub struct Verdicts {
+pub struct Conversion {
     pub served: Vec<usize>,
     pub resources: Vec<String>,
     pub left_out: Vec<(usize, String)>,
     pub differences: Vec<(usize, String)>,
 }
 
-impl Verdicts {
+impl Conversion {
     /// Takes back what was to be served.
     pub fn refuse(&mut self, cause: &str) {
         self.left_out.extend(self.served.drain(..).map(|index| (index, cause.into())));
@@ -50,6 +50,8 @@ impl Verdicts {
 struct Plan<'a> {
     index: usize,
     filled: Filled,
+    /// The error says why the query is not PromQL. It may still be MetricsQL.
+    promql: Result<Promql, String>,
     namespace_label: Option<&'a str>,
     /// The resource and its label.
     object: Option<(&'a str, &'a str)>,
@@ -58,62 +60,63 @@ struct Plan<'a> {
 
 /// How a plan is served.
 #[derive(PartialEq)]
-struct Form<'a> {
+struct ServedQuery<'a> {
     query: String,
     namespace_label: Option<&'a str>,
 }
 
-pub fn keys(offers: &Offers<'_>, verdicts: &mut Verdicts) -> Option<Value> {
-    let mut plans = custom_plans(offers, verdicts);
+pub fn keys(offers: &Offers<'_>, conversion: &mut Conversion) -> Option<Value> {
+    let mut plans = custom_plans(offers, conversion);
     if let Some(offer) = &offers.external {
         // Every metric is on the external API too, so there the external rule alone may decide the number.
-        let external = Plan::new(offer, None).map_err(|cause| verdicts.left_out.push((offer.index, cause))).ok();
-        let form = external.as_ref().map(Plan::form);
-        let clashing = plans.extract_if(.., |plan| Some(plan.form()) != form);
+        let external = Plan::new(offer, None).map_err(|cause| conversion.left_out.push((offer.index, cause))).ok();
+        let served_query = external.as_ref().map(Plan::served_query);
+        let clashing = plans.extract_if(.., |plan| Some(plan.served_query()) != served_query);
         let cause = "an external rule has this name and another query, and a name has one query; rename one";
-        verdicts.left_out.extend(clashing.map(|plan| (plan.index, cause.into())));
+        conversion.left_out.extend(clashing.map(|plan| (plan.index, cause.into())));
         plans.extend(external);
     }
 
-    let first = plans.first()?.form();
-    let is_shared = plans.iter().all(|plan| plan.form() == first);
+    let first = plans.first()?.served_query();
+    let is_shared = plans.iter().all(|plan| plan.served_query() == first);
     for plan in &plans {
-        verdicts.served.push(plan.index);
-        verdicts.differences.extend(plan.differences(is_shared).into_iter().map(|cause| (plan.index, cause)));
+        conversion.served.push(plan.index);
+        conversion.differences.extend(plan.differences(is_shared).into_iter().map(|cause| (plan.index, cause)));
     }
-    let Form { query, namespace_label } = if is_shared { first } else { union(&plans) };
+    let ServedQuery { query, namespace_label } = if is_shared { first } else { union(&plans) };
     let mut keys = json!({"prometheus": {"query": query}});
     if let Some(label) = namespace_label {
         keys["namespaceLabel"] = label.into();
     }
     let objects: Vec<_> = plans.iter().filter_map(|plan| plan.object).collect();
     if !objects.is_empty() {
-        verdicts.resources = objects.iter().map(|(resource, _)| resource.to_string()).collect();
+        conversion.resources = objects.iter().map(|(resource, _)| resource.to_string()).collect();
         let describes = objects.iter().map(|(resource, label)| json!({"resource": resource, "label": label}));
         keys["describes"] = one_or_many(describes.collect());
     }
     Some(keys)
 }
 
-fn custom_plans<'a>(offers: &'a Offers<'_>, verdicts: &mut Verdicts) -> Vec<Plan<'a>> {
-    let (mut plans, mut unnamed) = (Vec::new(), Vec::new());
+fn custom_plans<'a>(offers: &'a Offers<'_>, conversion: &mut Conversion) -> Vec<Plan<'a>> {
+    let mut plans = Vec::new();
+    let mut unnamed = Vec::new();
     for (resource, offer) in &offers.custom {
         let label = offer.rule.resources.label(resource).unwrap_or_default();
         let plan = Plan::new(offer, Some((resource, label)));
-        match plan.map(|plan| (plan.promql().objects(label), plan)) {
+        match plan.and_then(|plan| Ok((plan.objects()?, plan))) {
             Ok((Objects::Apart, plan)) => plans.push(plan),
             Ok((Objects::Unnamed, _)) => {
                 unnamed.push((offer.index, format!("the result has no label {label} to name {resource} by")));
             }
             Ok((Objects::Mixed, _)) => {
                 let cause = format!("for {resource}, the value of one depends on which others are asked about");
-                verdicts.left_out.push((offer.index, cause));
+                conversion.left_out.push((offer.index, cause));
             }
-            Err(cause) => verdicts.left_out.push((offer.index, cause)),
+            Err(cause) => conversion.left_out.push((offer.index, cause)),
         }
     }
     // The adapter cannot serve these either, so they are no loss beside a resource that works.
-    verdicts.left_out.extend(unnamed.into_iter().filter(|(index, _)| plans.iter().all(|plan| plan.index != *index)));
+    conversion.left_out.extend(unnamed.into_iter().filter(|(index, _)| plans.iter().all(|plan| plan.index != *index)));
 
     // A metric is limited to the asker's namespace or it is not. HPAs mostly ask about what is in one.
     let is_of_cluster = |plan: &Plan| is_cluster_scoped(plan.resource());
@@ -124,24 +127,22 @@ fn custom_plans<'a>(offers: &'a Offers<'_>, verdicts: &mut Verdicts) -> Vec<Plan
             "for {}, since one metric cannot describe both namespaced and cluster-wide objects",
             plan.resource()
         );
-        verdicts.left_out.push((plan.index, cause));
+        conversion.left_out.push((plan.index, cause));
     }
     plans.sort_by_key(|plan| plan.resource() != "pods");
     plans
 }
 
 /// The results of several queries side by side. Each has only its own resource's label, which tells them apart.
-fn union<'a>(plans: &[Plan<'a>]) -> Form<'a> {
+fn union<'a>(plans: &[Plan<'a>]) -> ServedQuery<'a> {
     let part = |plan: &Plan| {
         let others: Vec<&str> = plans.iter().map(Plan::label).filter(|label| *label != plan.label()).collect();
-        let promql = plan.promql();
-        let is_apart =
-            promql.kept_labels().is_some() && !promql.mentions(&[&others[..], &["or", "group_right"]].concat());
+        let is_apart = !others.iter().any(|label| plan.may_keep(label));
         // A comment would swallow the bracket.
         let query = plan.as_written() + if plan.filled.query.contains('#') { "\n" } else { "" };
         if is_apart { format!("({query})") } else { format!("sum without ({}) ({query})", others.join(", ")) }
     };
-    Form { query: plans.iter().map(part).collect::<Vec<_>>().join("\nor "), namespace_label: None }
+    ServedQuery { query: plans.iter().map(part).collect::<Vec<_>>().join("\nor "), namespace_label: None }
 }
 
 impl<'a> Plan<'a> {
@@ -149,11 +150,12 @@ impl<'a> Plan<'a> {
         let rule = offer.rule;
         let is_namespaced = rule.is_namespaced && !object.is_some_and(|(resource, _)| is_cluster_scoped(resource));
         let mapped = rule.resources.label(NAMESPACES);
-        let namespace_label = is_namespaced.then(|| mapped.unwrap_or("namespace"));
+        let namespace_label = if is_namespaced { Some(mapped.unwrap_or("namespace")) } else { None };
         let request = Request { series: &offer.series, namespace_label, object_label: object.map(|(_, label)| label) };
         let filled = template::fill(&rule.metrics_query, &request)?;
         Ok(Self {
             index: offer.index,
+            promql: Promql::parse(&filled.query),
             filled,
             namespace_label,
             object,
@@ -161,8 +163,25 @@ impl<'a> Plan<'a> {
         })
     }
 
-    fn promql(&self) -> Promql<'_> {
-        Promql::new(&self.filled.query)
+    fn summands(&self) -> Option<&str> {
+        self.promql.as_ref().ok()?.summands()
+    }
+
+    fn has_matchers(&self) -> bool {
+        self.filled.query.contains(MATCHERS)
+    }
+
+    fn may_keep(&self, label: &str) -> bool {
+        self.promql.as_ref().map_or(true, |promql| promql.may_keep(label))
+    }
+
+    fn objects(&self) -> Result<Objects, String> {
+        match &self.promql {
+            Ok(promql) => Ok(promql.objects(self.label())),
+            Err(cause) => Err(format!(
+                "metricsQuery cannot be read as PromQL, so one object's value may depend on others: {cause}"
+            )),
+        }
     }
 
     fn resource(&self) -> &'a str {
@@ -183,28 +202,30 @@ impl<'a> Plan<'a> {
         with_matchers(&self.filled.query, &namespace.into_iter().chain(self.selector_matchers()).collect::<Vec<_>>())
     }
 
-    fn form(&self) -> Form<'a> {
-        match self.promql().summands() {
-            Some(summands) => Form {
+    fn served_query(&self) -> ServedQuery<'a> {
+        match self.summands() {
+            Some(summands) => ServedQuery {
                 query: with_matchers(summands, &self.selector_matchers()),
                 namespace_label: self.namespace_label,
             },
-            None => Form { query: self.as_written(), namespace_label: None },
+            None => ServedQuery { query: self.as_written(), namespace_label: None },
         }
     }
 
     fn differences(&self, is_shared: bool) -> Vec<String> {
-        let promql = self.promql();
-        let kept = promql.kept_labels();
+        let promql = self.promql.as_ref().ok();
+        let kept = promql.and_then(Promql::kept_labels);
         let mut causes = Vec::new();
-        if !promql.has_matchers() {
+        if !self.has_matchers() {
             causes.push("the query ignores an HPA's metric selector, but tidegauge applies it; remove any".into());
-        } else if !is_shared || promql.summands().is_none() {
+        } else if !is_shared || self.summands().is_none() {
             let usable = match &kept {
                 Some(kept) if kept.iter().all(|label| [self.label(), "le"].contains(label)) => {
                     "an HPA's metric selector"
                 }
-                _ if promql.aggregates() => "an HPA's metric selector on a label that the query does not group by",
+                _ if promql.is_none_or(Promql::aggregates) => {
+                    "an HPA's metric selector on a label that the query does not group by"
+                }
                 _ => "an HPA's metric selector on a label that the query changes or joins in",
             };
             causes.push(format!(
@@ -218,7 +239,7 @@ impl<'a> Plan<'a> {
             causes
                 .push("of several results for one object, the adapter serves any one, and tidegauge their sum".into());
         }
-        if self.object.is_some() && promql.mentions(&["/", "histogram_quantile"]) {
+        if self.object.is_some() && promql.is_some_and(Promql::may_give_nan) {
             causes
                 .push("the adapter serves NaN as 0, and tidegauge as no data; `whenNoData: 0` brings that back".into());
         }

@@ -15,17 +15,17 @@ use serde_json::json;
 use tidegauge_catalog::Kinds;
 use tidegauge_source::text::list_some;
 
-use self::metric::{Offer, Offers, Verdicts};
+use self::metric::{Conversion, Offer, Offers};
 use self::rule::{Api, Rule};
 use self::series::Prometheus;
 use super::address::Address;
-use super::notes::{Converted, Remarks};
+use super::input::Input;
+use super::notes::{Converted, Notes, Remarks};
 use super::output::{Metric, Output, Source};
-use super::{Input, Notes};
 
 /// One rule can stand for thousands of metrics, so each remark is made once, with some of their names.
 #[derive(Default)]
-struct Tally {
+struct RuleRemarks {
     remarks: Remarks,
     left_out: BTreeMap<String, Vec<String>>,
     differences: BTreeMap<String, Vec<String>>,
@@ -36,15 +36,15 @@ struct Tally {
 pub async fn import(kinds: Kinds, input: Input, prometheus_url: &str, notes: &mut Notes) -> anyhow::Result<String> {
     let source = source(prometheus_url, notes)?;
     let (input, rules) = document::rules(input, notes)?;
-    let mut tallies: Vec<Tally> = rules.iter().map(|_| Tally::default()).collect();
-    let names = offers(&input, &rules, &mut Prometheus::new(prometheus_url), &mut tallies).await?;
+    let mut by_rule: Vec<RuleRemarks> = rules.iter().map(|_| RuleRemarks::default()).collect();
+    let names = offers(&input, &rules, &mut Prometheus::new(prometheus_url), &mut by_rule).await?;
 
     let mut output = Output::new(kinds);
     let mut described = BTreeSet::new();
     for spellings in names.values() {
         for (name, offers) in spellings {
-            let mut verdicts = Verdicts::default();
-            let keys = metric::keys(offers, &mut verdicts);
+            let mut conversion = Conversion::default();
+            let keys = metric::keys(offers, &mut conversion);
             let metric = keys.map(|keys| Metric { name: name.clone(), source: Some(source.clone()), keys });
             let refusal = match &metric {
                 Some(_) if spellings.len() > 1 => Some("names that differ only by case cannot be told apart".into()),
@@ -52,19 +52,19 @@ pub async fn import(kinds: Kinds, input: Input, prometheus_url: &str, notes: &mu
                 None => None,
             };
             match (metric, refusal) {
-                (_, Some(refusal)) => verdicts.refuse(&refusal),
+                (_, Some(refusal)) => conversion.refuse(&refusal),
                 (Some(metric), None) => {
                     output.add(&metric);
-                    described.extend(verdicts.resources.iter().cloned());
+                    described.extend(conversion.resources.iter().cloned());
                 }
                 (None, None) => {}
             }
-            record(name, verdicts, &mut tallies);
+            record(name, conversion, &mut by_rule);
         }
     }
 
     let outcomes: Vec<Converted> =
-        rules.iter().zip(tallies).map(|(rule, tally)| tally.report(rule, &input, notes)).collect();
+        rules.iter().zip(by_rule).map(|(rule, remarks)| remarks.report(rule, &input, notes)).collect();
     if !described.is_empty() {
         // Only a Pods metric makes the server list objects.
         let watch = if described.contains("pods") { ", and its rbac.watch to [pods]" } else { "" };
@@ -97,15 +97,15 @@ async fn offers<'a>(
     input: &Input,
     rules: &'a [Rule],
     prometheus: &mut Prometheus<'_>,
-    tallies: &mut [Tally],
+    by_rule: &mut [RuleRemarks],
 ) -> anyhow::Result<Names<'a>> {
     let mut names = Names::new();
     for (index, rule) in rules.iter().enumerate() {
         if let Some(swap) = rule.resources.swap() {
-            tallies[index].remarks.leave_out(swap);
+            by_rule[index].remarks.leave_out(swap);
             continue;
         }
-        let found = prometheus.series_of(rule, &mut tallies[index].remarks).await;
+        let found = prometheus.series_of(rule, &mut by_rule[index].remarks).await;
         let found = found.map_err(|cause| {
             anyhow!("{}: the rule's pattern needs the list of series from Prometheus: {cause}", input.place(rule.line))
         })?;
@@ -128,29 +128,29 @@ async fn offers<'a>(
                 } else {
                     format!("the rule on line {} gives this name too, and wins, as in the adapter", rule.line)
                 };
-                tallies[earlier.index].differences.entry(cause).or_default().push(name.clone());
+                by_rule[earlier.index].differences.entry(cause).or_default().push(name.clone());
             }
         }
         if !has_offer {
-            tallies[index].remarks.leave_out("no series has a name and labels that the rule matches");
+            by_rule[index].remarks.leave_out("no series has a name and labels that the rule matches");
         }
     }
     Ok(names)
 }
 
-fn record(name: &str, verdicts: Verdicts, tallies: &mut [Tally]) {
-    for index in verdicts.served {
-        tallies[index].has_output = true;
+fn record(name: &str, conversion: Conversion, by_rule: &mut [RuleRemarks]) {
+    for index in conversion.served {
+        by_rule[index].has_output = true;
     }
-    for (index, cause) in verdicts.left_out {
-        tallies[index].left_out.entry(cause).or_default().push(name.into());
+    for (index, cause) in conversion.left_out {
+        by_rule[index].left_out.entry(cause).or_default().push(name.into());
     }
-    for (index, cause) in verdicts.differences {
-        tallies[index].differences.entry(cause).or_default().push(name.into());
+    for (index, cause) in conversion.differences {
+        by_rule[index].differences.entry(cause).or_default().push(name.into());
     }
 }
 
-impl Tally {
+impl RuleRemarks {
     fn report(self, rule: &Rule, input: &Input, notes: &mut Notes) -> Converted {
         let Self { mut remarks, left_out, differences, has_output } = self;
         let with_names = |(cause, names): (String, Vec<String>)| {

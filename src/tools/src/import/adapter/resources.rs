@@ -113,13 +113,15 @@ impl Resources {
 
     /// The slip that leaves every HPA without a value, and that `check` refuses.
     pub fn swap(&self) -> Option<String> {
-        let (pod, namespace) = (self.label("pods").unwrap_or("pod"), self.label(NAMESPACES).unwrap_or("namespace"));
-        (pod.ends_with("namespace") || namespace.ends_with("pod")).then(|| {
-            format!(
-                "the labels namespace and pod look swapped: `overrides` takes a pod's name from {pod} and its \
+        let pod = self.label("pods").unwrap_or("pod");
+        let namespace = self.label(NAMESPACES).unwrap_or("namespace");
+        if !pod.ends_with("namespace") && !namespace.ends_with("pod") {
+            return None;
+        }
+        Some(format!(
+            "the labels namespace and pod look swapped: `overrides` takes a pod's name from {pod} and its \
                  namespace from {namespace}. Exchange their resources, and import again"
-            )
-        })
+        ))
     }
 }
 

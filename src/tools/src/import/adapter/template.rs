@@ -1,7 +1,7 @@
 //! The adapter's Go templates, as far as they only insert values.
 
-/// Stands in a query where the adapter puts the request's matchers.
-pub const MATCHERS: &str = "__request_matchers__";
+/// Stands in a query where the adapter puts the request's matchers. It is a matcher itself, so that the query parses.
+pub const MATCHERS: &str = "__request_matchers__=\"here\"";
 
 /// Replaces each `<<ACTION>>` with its value.
 pub fn expand(text: &str, mut value_of: impl FnMut(&str) -> Result<String, String>) -> Result<String, String> {

@@ -11,9 +11,9 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tidegauge_source::Period;
 
-use super::Unfit;
 use super::target::Reading;
 use super::trigger::Trigger;
+use super::unfit::Unfit;
 
 const MAX_EVENTS: usize = 50_000;
 const MAX_WINDOWS: usize = 50;
@@ -27,7 +27,8 @@ struct Schedule {
 }
 
 pub fn read(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
-    let (start, end) = (Schedule::parse(trigger.require("start")?)?, Schedule::parse(trigger.require("end")?)?);
+    let start = Schedule::parse(trigger.require("start")?)?;
+    let end = Schedule::parse(trigger.require("end")?)?;
     let zone = trigger.require("timezone")?;
     let replicas: u32 = trigger.number("desiredReplicas")?.ok_or("it has no desiredReplicas")?;
     let windows = windows(&start, &end)?;
@@ -59,8 +60,10 @@ fn written(duration: SignedDuration) -> String {
 impl Schedule {
     fn parse(text: &str) -> Result<Self, Unfit> {
         let fields: Vec<String> = text.replace('?', "*").split_whitespace().map(String::from).collect();
-        let cron = fields.join(" ").parse().ok().filter(|_| fields.len() == 5);
-        Ok(Self { cron: cron.ok_or_else(|| format!("{text} is not a cron pattern of five fields"))?, fields })
+        match fields.join(" ").parse() {
+            Ok(cron) if fields.len() == 5 => Ok(Self { cron, fields }),
+            _ => Err(format!("{text} is not a cron pattern of five fields").into()),
+        }
     }
 
     fn after(&self, time: DateTime) -> Result<DateTime, Unfit> {
@@ -81,7 +84,13 @@ fn windows(start: &Schedule, end: &Schedule) -> Result<Vec<(String, SignedDurati
     let is_weekly = start.is_weekly() && end.is_weekly();
     // The calendar repeats after 28 years, and without its weekdays after 4.
     let is_yearly = start.is_yearly() && end.is_yearly();
-    let days = if is_weekly { 7 } else { if is_yearly { 4 * 366 } else { 28 * 366 } };
+    let days = if is_weekly {
+        7
+    } else if is_yearly {
+        4 * 366
+    } else {
+        28 * 366
+    };
     let (spans, starts) = active_spans(start, end, days)?;
     let Some(&(_, first_duration)) = spans.first() else { return Err("its window is never open".into()) };
     if spans.iter().map(|(opening, _)| opening).eq(&starts)
@@ -115,14 +124,18 @@ type Span = (DateTime, SignedDuration);
 fn active_spans(start: &Schedule, end: &Schedule, days: i64) -> Result<(Vec<Span>, Vec<DateTime>), Unfit> {
     let mut time = start.after(date(2024, 1, 1).at(0, 0, 0, 0))?;
     let last = time + SignedDuration::from_hours(24 * days);
-    let (mut spans, mut starts): (Vec<Span>, _) = (Vec::new(), Vec::new());
+    let mut spans: Vec<Span> = Vec::new();
+    let mut starts = Vec::new();
     let mut is_start = true;
     for _ in 0..MAX_EVENTS {
         if is_start && time >= last {
             return Ok((spans, starts));
         }
-        starts.extend(is_start.then_some(time));
-        let (next_start, next_end) = (start.after(time)?, end.after(time)?);
+        if is_start {
+            starts.push(time);
+        }
+        let next_start = start.after(time)?;
+        let next_end = end.after(time)?;
         if next_end <= next_start {
             let length = next_end.duration_since(time);
             match spans.last_mut() {
@@ -130,7 +143,8 @@ fn active_spans(start: &Schedule, end: &Schedule, days: i64) -> Result<(Vec<Span
                 _ => spans.push((time, length)),
             }
         }
-        (time, is_start) = (next_start.min(next_end), next_start <= next_end);
+        time = next_start.min(next_end);
+        is_start = next_start <= next_end;
     }
     Err("it starts and ends too often to be worked out; write its floor by hand".into())
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::Unfit;
 use super::target::number;
+use super::unfit::Unfit;
 
 /// The keys of the metric. `metrics` has the metric of each named trigger.
 pub fn translate(formula: &str, metrics: &HashMap<&str, String>) -> Result<Value, Unfit> {

@@ -3,9 +3,9 @@
 use serde_json::{Map, Value, json};
 use tidegauge_source::parse_number;
 
-use super::Unfit;
 use super::objects::identity;
 use super::trigger::Trigger;
+use super::unfit::Unfit;
 use crate::import::input::{at, entries_at, text_at};
 use crate::import::notes::Remarks;
 use crate::manifest::Node;
@@ -46,8 +46,8 @@ pub fn manifest(scaled: &Node, metrics: Vec<Value>, remarks: &mut Remarks) -> Re
     }
     let spec = scaled.require("spec")?;
     let count = |key: &str| spec.get(key).map(|count| count.integer(0..=i32::MAX)).transpose();
-    let (least, most) =
-        (count("minReplicaCount")?.unwrap_or(0), count("maxReplicaCount")?.unwrap_or(DEFAULT_MAX_REPLICAS));
+    let least = count("minReplicaCount")?.unwrap_or(0);
+    let most = count("maxReplicaCount")?.unwrap_or(DEFAULT_MAX_REPLICAS);
     if most < least.max(1) {
         return Err("maxReplicaCount is below minReplicaCount, or 0".into());
     }

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::target::Reading;
 use super::trigger::Trigger;
-use super::{Unfit, value_location};
+use super::unfit::Unfit;
+use super::value_location;
 use crate::import::address::{Address, names_a_secret, secret_parameter};
 use crate::import::output::Source;
 

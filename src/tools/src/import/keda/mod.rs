@@ -9,6 +9,7 @@ mod redis;
 mod scaled_object;
 mod target;
 mod trigger;
+mod unfit;
 mod value_location;
 
 use std::collections::HashSet;
@@ -18,28 +19,22 @@ use tidegauge_catalog::Kinds;
 
 use self::objects::{Objects, identity};
 use self::scaled_object::ScaledObject;
-use super::notes::{Converted, Remarks};
+use self::unfit::Unfit;
+use super::input::Input;
+use super::notes::{Converted, Notes, Remarks};
 use super::output::Output;
-use super::{Input, Notes};
 
 pub struct Imported {
     pub config: String,
     pub hpas: String,
 }
 
-/// Why a trigger or a ScaledObject is left out. It quotes no value that may be a secret.
-struct Unfit(String);
-
-impl<T: std::fmt::Display> From<T> for Unfit {
-    fn from(cause: T) -> Self {
-        Self(cause.to_string())
-    }
-}
-
 pub fn import(kinds: Kinds, input: &Input, notes: &mut Notes) -> anyhow::Result<Imported> {
     let objects = Objects::of(input);
     let mut output = Output::new(kinds);
-    let (mut hpas, mut outcomes, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    let mut hpas = Vec::new();
+    let mut outcomes = Vec::new();
+    let mut seen = HashSet::new();
     for (kind, node) in objects.scaled() {
         let (namespace, name) = identity(node);
         let subject = format!("{kind} {namespace}/{name}");

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::import::Input;
-use crate::import::input::{at, entries_at, text_at};
+use crate::import::input::{Input, at, entries_at, text_at};
 use crate::manifest::Node;
 
 /// Where a value is kept.

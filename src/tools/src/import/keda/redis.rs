@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::Unfit;
 use super::objects::Origin;
 use super::target::Reading;
 use super::trigger::Trigger;
+use super::unfit::Unfit;
 use crate::import::address::Address;
 use crate::import::output::{Source, one_or_many};
 
@@ -41,7 +41,8 @@ fn stream(trigger: &mut Trigger<'_>) -> Result<(Value, Option<f64>), Unfit> {
 }
 
 fn connection(trigger: &mut Trigger<'_>, kind: &str) -> Result<Value, Unfit> {
-    let (is_cluster, is_sentinel) = (kind.contains("cluster"), kind.contains("sentinel"));
+    let is_cluster = kind.contains("cluster");
+    let is_sentinel = kind.contains("sentinel");
     let mut addresses = addresses(trigger)?;
     if !is_cluster && !is_sentinel {
         addresses.truncate(1);
@@ -56,11 +57,10 @@ fn connection(trigger: &mut Trigger<'_>, kind: &str) -> Result<Value, Unfit> {
     let in_address = |has: fn(&Address) -> bool| addresses.iter().any(has);
     let parts = [("username", in_address(|url| url.had_username)), ("password", in_address(|url| url.had_password))];
     for (name, is_in_address) in parts {
-        let moved = |trigger: &mut Trigger| {
-            is_in_address.then(|| trigger.secret_to_move(name, &format!("{name} in the address")))
-        };
-        if let Some(secret) = trigger.secret(&[name]).or_else(|| moved(trigger)) {
+        if let Some(secret) = trigger.secret(&[name]) {
             settings[name] = secret;
+        } else if is_in_address {
+            settings[name] = trigger.secret_to_move(name, &format!("{name} in the address"));
         }
     }
     if is_sentinel {
@@ -84,8 +84,9 @@ fn addresses(trigger: &mut Trigger<'_>) -> Result<Vec<Address>, Unfit> {
     let mut list = |names: [&str; 2]| -> Result<Vec<String>, Unfit> {
         Ok(trigger.text(&names)?.into_iter().flat_map(|text| text.split(',')).map(|item| item.trim().into()).collect())
     };
-    let (mut written, hosts, ports) =
-        (list(["address", "addresses"])?, list(["host", "hosts"])?, list(["port", "ports"])?);
+    let mut written = list(["address", "addresses"])?;
+    let hosts = list(["host", "hosts"])?;
+    let ports = list(["port", "ports"])?;
     // A comma in a password would put its first half in the place of a host.
     if written.len() > 1 && written.iter().any(|address| address.contains('@')) {
         return Err("its addresses hold credentials; move those to a TriggerAuthentication".into());

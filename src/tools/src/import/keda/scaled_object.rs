@@ -8,11 +8,11 @@ use tidegauge_source::is_namespace;
 use super::objects::{Objects, identity};
 use super::target::{Reading, Target};
 use super::trigger::Trigger;
-use super::{Unfit, cron, formula, hpa, http, redis};
-use crate::import::input::{at, entries_at, text_at};
-use crate::import::notes::Remarks;
+use super::unfit::Unfit;
+use super::{cron, formula, hpa, http, redis};
+use crate::import::input::{Input, at, entries_at, text_at};
+use crate::import::notes::{Notes, Remarks};
 use crate::import::output::{Metric, Output, free_name, yaml};
-use crate::import::{Input, Notes};
 use crate::manifest::Node;
 
 const KNOWN_KEYS: [(&str, &[&str]); 2] = [
@@ -85,7 +85,9 @@ impl<'a> ScaledObject<'a> {
         self.remark_on_keys()?;
         let hpa = hpa::manifest(self.node, std::mem::take(&mut self.hpa_metrics), &mut self.remarks)?;
         let mut hpa = hpa.as_ref().map(yaml).transpose()?;
-        if let Some(hpa) = hpa.as_mut().filter(|_| !self.lost_triggers.is_empty()) {
+        if let Some(hpa) = &mut hpa
+            && !self.lost_triggers.is_empty()
+        {
             let lost = self.lost_triggers.join(", ");
             self.remarks
                 .differs(format!("its HPA lacks {lost}, and may ask for too few replicas; keep it on KEDA for now"));
@@ -141,8 +143,11 @@ impl<'a> ScaledObject<'a> {
         if text_at(node, "useCachedMetrics") == Some("true") {
             keys["interval"] = format!("{}s", text_at(self.node, "spec.pollingInterval").unwrap_or("30")).into();
         }
-        let target = self.modifiers.is_none().then(|| Target::new(target, metric_type)).transpose()?;
-        if let Some(target) = target.as_ref().filter(|_| source.is_some()) {
+        // Under `scalingModifiers` the HPA reads the formula alone.
+        let target = if self.modifiers.is_some() { None } else { Some(Target::new(target, metric_type)?) };
+        if let Some(target) = &target
+            && source.is_some()
+        {
             self.add_fallback(&mut keys, target)?;
         }
         let metric = self.limited(Metric { name: self.metric_name(label), source, keys });

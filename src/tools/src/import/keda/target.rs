@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Unfit;
+use super::unfit::Unfit;
 use crate::import::output::Source;
 
 const LARGEST_TARGET: f64 = 9e12;
@@ -50,7 +50,10 @@ impl Target {
 
     /// The value for which the HPA asks for this many replicas. A `Value` target has none: it gives a ratio.
     pub fn value_for(&self, replicas: i32) -> Option<Value> {
-        self.is_average.then(|| number(self.thousandths as f64 * f64::from(replicas) / 1000.0))
+        if !self.is_average {
+            return None;
+        }
+        Some(number(self.thousandths as f64 * f64::from(replicas) / 1000.0))
     }
 }
 

@@ -5,8 +5,8 @@ use std::str::FromStr;
 use serde_json::{Value, json};
 use tidegauge_source::text::one_line;
 
-use super::Unfit;
 use super::objects::{Objects, Origin, identity};
+use super::unfit::Unfit;
 use crate::import::input::{entries_at, text_at};
 use crate::import::notes::Remarks;
 use crate::manifest::Node;
@@ -55,8 +55,8 @@ impl<'a> Trigger<'a> {
     }
 
     fn load_authentication(&mut self, reference: &Node, objects: &Objects<'a>) -> Result<(), Unfit> {
-        let (kind, name) =
-            (text_at(reference, "kind").unwrap_or("TriggerAuthentication"), reference.require("name")?.text()?);
+        let kind = text_at(reference, "kind").unwrap_or("TriggerAuthentication");
+        let name = reference.require("name")?.text()?;
         let namespace = if kind.starts_with("Cluster") { KEDA_NAMESPACE } else { identity(self.scaled).0 };
         let missing = || format!("the {kind} {namespace}/{name} is not in the input; add it");
         let spec = objects.get(kind, namespace, name).ok_or_else(missing)?.require("spec")?;

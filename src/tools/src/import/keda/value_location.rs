@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Unfit;
+use super::unfit::Unfit;
 
 /// Sets `value`, and `aggregate` for the length of a list. Knows keys, indexes, `#` and `#(key=="text")`.
 pub fn translate(location: &str, keys: &mut Value) -> Result<(), Unfit> {
@@ -56,7 +56,10 @@ fn filter(text: &str) -> Option<(String, &str)> {
     let (condition, after) = text.split_once(')')?;
     let (key, value) = condition.split_once("==").or(condition.split_once('='))?;
     let value: Value = serde_json::from_str(value).ok()?;
-    is_identifier(key.trim()).then(|| (format!("[?@.{} == {value}]", key.trim()), after))
+    if !is_identifier(key.trim()) {
+        return None;
+    }
+    Some((format!("[?@.{} == {value}]", key.trim()), after))
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Recorded values over time, from a CSV file or from Prometheus.
 
+mod column;
 mod number;
 mod prometheus;
 mod table;
@@ -14,12 +15,11 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tidegauge_source::Labels;
 
+pub use column::{Cell, Column};
 pub use number::DecimalMark;
 pub use prometheus::Range;
-use table::Table;
+use table::{Misread, Table};
 pub use time::parse_moment;
-
-use tidegauge_engine::MAX_VALUE;
 
 const MAX_CELLS: usize = 10_000_000;
 
@@ -35,33 +35,11 @@ pub struct Trace {
     pub notes: Vec<String>,
 }
 
-pub struct Column {
-    /// In lower case, as metric names are looked up.
-    pub name: String,
-    pub labels: Labels,
-    pub cells: Vec<Cell>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cell {
-    Value(f64),
-    NoData,
-    /// The source does not answer.
-    Outage,
-}
-
 /// What a file may leave open.
 #[derive(Default)]
 pub struct Dialect {
     pub decimal_mark: Option<DecimalMark>,
     pub time_zone: Option<TimeZone>,
-}
-
-/// A problem with one line of the file.
-#[derive(Debug)]
-struct Misread {
-    line: u64,
-    message: String,
 }
 
 impl Trace {
@@ -76,12 +54,16 @@ impl Trace {
     }
 
     fn from_table(table: &Table, wanted: &[String], dialect: &Dialect) -> Result<Self, Misread> {
-        let (mut used, mut unused) = (Vec::new(), Vec::new());
+        let mut used = Vec::new();
+        let mut unused = Vec::new();
         for (index, header) in table.value_headers() {
             let (name, labels) = split_header(header);
-            let Some(labels) = labels.filter(|_| wanted.contains(&name)) else {
-                unused.push(header.to_owned());
-                continue;
+            let labels = match labels {
+                Some(labels) if wanted.contains(&name) => labels,
+                _ => {
+                    unused.push(header.to_owned());
+                    continue;
+                }
             };
             // A sum next to its parts, or a column pasted twice, would double the load.
             let overlaps = |other: &Labels| *other == labels || other.is_empty() || labels.is_empty();
@@ -142,29 +124,6 @@ impl Trace {
 
     pub fn has_column(&self, name: &str) -> bool {
         self.columns_named(name).next().is_some()
-    }
-}
-
-impl Column {
-    /// Makes a counter go on where it was reset, so that there is a line from each row to the next.
-    pub fn undo_resets(&mut self) {
-        let (mut previous, mut lost) = (0.0, 0.0);
-        for cell in &mut self.cells {
-            let Some(count) = cell.amount() else { continue };
-            lost += if count < previous { previous } else { 0.0 };
-            previous = count;
-            *cell = Cell::Value(count + lost);
-        }
-    }
-}
-
-impl Cell {
-    /// The value, if it is one that a load can have.
-    pub fn amount(self) -> Option<f64> {
-        match self {
-            Self::Value(value) if (0.0..=MAX_VALUE).contains(&value) => Some(value),
-            _ => None,
-        }
     }
 }
 

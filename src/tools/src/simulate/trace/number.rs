@@ -1,7 +1,7 @@
 //! Numbers as spreadsheets and Grafana format them.
 
-use super::table::Table;
-use super::{Cell, Misread};
+use super::column::Cell;
+use super::table::{Misread, Table};
 
 const NO_DATA: [&str; 8] = ["", "nan", "null", "undefined", "no data", "n/a", "#n/a", "-"];
 const OUTAGE: &str = "error";
@@ -66,7 +66,8 @@ pub(super) fn find_decimal_mark(table: &Table, columns: &[usize]) -> Result<Deci
     let mut doubtful = None;
     let mut by_padding = None;
     for &column in columns {
-        let (mut has_bare_cell, mut padded) = (false, None);
+        let mut has_bare_cell = false;
+        let mut padded = None;
         for (line, cell) in table.column(column) {
             let read = |mark: DecimalMark| mark.split(cell).filter(|(_, rest)| unit_of(rest).is_some());
             match (read(DecimalMark::Point), read(DecimalMark::Comma)) {
@@ -79,14 +80,18 @@ pub(super) fn find_decimal_mark(table: &Table, columns: &[usize]) -> Result<Deci
                         return Ok(DecimalMark::Point);
                     }
                     doubtful.get_or_insert((line, column, cell));
-                    padded = padded.or(cell.ends_with('0').then_some(as_thousands));
+                    if cell.ends_with('0') {
+                        padded.get_or_insert(as_thousands);
+                    }
                 }
                 (Some((number, _)), Some(_)) => has_bare_cell |= number != 0.0,
                 (None, None) => {}
             }
         }
         // No format writes `450` without decimals and pads `1,200` to three of them.
-        by_padding = by_padding.or(padded.filter(|_| has_bare_cell));
+        if has_bare_cell {
+            by_padding = by_padding.or(padded);
+        }
     }
     match (by_padding, doubtful) {
         (Some(mark), _) => Ok(mark),

@@ -3,15 +3,21 @@
 use std::borrow::Cow;
 
 use csv::{ReaderBuilder, StringRecord};
+use encoding_rs::WINDOWS_1252;
 use tidegauge_source::text::{self, one_line};
-
-use super::Misread;
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 const TIME_HEADERS: [&str; 8] = ["time", "timestamp", "datetime", "date", "seconds", "elapsed", "t", "ts"];
 const MAX_TITLE_ROWS: usize = 50;
 const MAX_COLUMNS: usize = 2000;
 const MAX_ROWS: usize = 1_000_000;
+
+/// A problem with one line of the file.
+#[derive(Debug)]
+pub struct Misread {
+    pub line: u64,
+    pub message: String,
+}
 
 pub struct Table {
     pub delimiter: u8,
@@ -25,9 +31,7 @@ pub struct Table {
 impl Table {
     /// `None` if there is no header with a row below it.
     pub fn find(bytes: &[u8]) -> Option<Result<Self, Misread>> {
-        // Excel's plain "CSV" is in a Windows code page. Names and digits are ASCII in all of them.
-        let latin = |_| Cow::Owned(bytes.iter().copied().map(char::from).collect());
-        let text = text::decode(bytes).unwrap_or_else(latin).replace("\r\n", "\n").replace('\r', "\n");
+        let text = decode(bytes).replace("\r\n", "\n").replace('\r', "\n");
         DELIMITERS.into_iter().find_map(|delimiter| {
             let mut rows = records(&text, delimiter).peekable();
             for _ in 0..MAX_TITLE_ROWS {
@@ -39,7 +43,9 @@ impl Table {
                         .filter(|column| first_word(cell(&header, *column)) == *name)
                         .find(has_digits)
                 });
-                if let Some(time_column) = time_column.filter(|_| filled(&header) > 1) {
+                if let Some(time_column) = time_column
+                    && filled(&header) > 1
+                {
                     let table = Self { delimiter, header_line, time_column, header, rows: Vec::new() };
                     return Some(table.with_rows(rows));
                 }
@@ -94,6 +100,11 @@ impl Table {
         let header = one_line(self.header(column), 80);
         Misread { line, message: format!("`{}` in column `{header}` {problem}", one_line(cell, 60)) }
     }
+}
+
+/// Excel's plain "CSV" is not Unicode. Names and digits are ASCII in every Windows code page, so one stands for all.
+fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    text::decode(bytes).unwrap_or_else(|_| WINDOWS_1252.decode(bytes).0)
 }
 
 /// The records that are neither blank nor a comment, each with its line.

@@ -9,8 +9,8 @@ use jiff::{SignedDuration, Timestamp};
 use regex::Regex;
 use tidegauge_source::Period;
 
-use super::table::Table;
-use super::{DecimalMark, Misread};
+use super::number::DecimalMark;
+use super::table::{Misread, Table};
 
 /// Three numbers of a date, then a time of day; or a time of day alone.
 static WRITTEN: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -115,7 +115,7 @@ impl Reader<'_> {
         }
         let first = moments.first().map_or(SignedDuration::ZERO, |(moment, ..)| *moment);
         let form = first_form.unwrap_or(Form::Elapsed);
-        let start = Timestamp::from_duration(first).ok().filter(|_| form != Form::Elapsed);
+        let start = if form == Form::Elapsed { None } else { Timestamp::from_duration(first).ok() };
         let mut axis = Axis { start, times: Vec::new(), rows: Vec::new() };
         for (moment, row, line, cell) in moments {
             let time = Duration::try_from(moment.saturating_sub(first)).ok();
@@ -148,7 +148,10 @@ impl Reader<'_> {
             let seconds =
                 number / per_second.map_or(if self.counts_milliseconds { 1e3 } else { 1.0 }, |(_, unit)| unit);
             let form = if seconds >= 1e8 { Form::Exact } else { Form::Elapsed };
-            return (seconds.abs() < 1e11).then(|| (SignedDuration::from_millis((seconds * 1e3).round() as i64), form));
+            if seconds.abs() >= 1e11 {
+                return None;
+            }
+            return Some((SignedDuration::from_millis((seconds * 1e3).round() as i64), form));
         }
         if let Ok(timestamp) = cell.parse::<Timestamp>() {
             return Some((timestamp.as_duration(), Form::Exact));

@@ -1,34 +1,24 @@
-//! Just enough of PromQL's shape to tell whether filtering a query's result equals filtering its series.
+//! Reads a query's syntax tree to tell whether filtering its result equals filtering its series.
 
-use std::ops::Range;
+use promql_parser::label::{METRIC_NAME, MatchOp};
+use promql_parser::parser::token::{T_DIV, T_LOR, T_LUNLESS, T_SUB, T_SUM};
+use promql_parser::parser::{
+    self, AggregateExpr, BinaryExpr, Call, Expr, LabelModifier, VectorMatchCardinality, VectorSelector,
+};
 
 use super::template::MATCHERS;
 
-const AGGREGATIONS: [&str; 9] = ["sum", "min", "max", "avg", "count", "group", "stddev", "stdvar", "quantile"];
+/// The parser recurses on the tree, so a longer query could nest deeply enough to overflow the stack.
+const MAX_QUERY_BYTES: usize = 8 << 10;
+/// Enough for a `by` clause, and for brackets or a comment around the whole query.
+const BRACKETS_TRIED: usize = 6;
 /// Each result of these comes from the series with the same labels, and is not negative unless they are.
 const PER_SERIES: &str = "rate irate increase changes resets abs ceil floor round clamp clamp_min clamp_max sqrt exp \
     timestamp time histogram_quantile histogram_count histogram_sum avg_over_time min_over_time max_over_time \
     sum_over_time count_over_time last_over_time present_over_time quantile_over_time stddev_over_time";
-/// What these give for one object depends on the others.
+/// What these functions and aggregations give for one object depends on the others.
 const ACROSS_SERIES: [&str; 8] =
     ["topk", "bottomk", "limitk", "limit_ratio", "count_values", "scalar", "absent", "absent_over_time"];
-const OPERATOR_WORDS: [&str; 4] = ["and", "or", "unless", "bool"];
-
-struct Token<'a> {
-    text: &'a str,
-    start: usize,
-    /// For a bracket, the position of its counterpart.
-    partner: Option<usize>,
-}
-
-/// A function or an aggregation. The ranges count tokens.
-struct Call<'a> {
-    name: String,
-    whole: Range<usize>,
-    arguments: Range<usize>,
-    is_without: bool,
-    labels: Vec<&'a str>,
-}
 
 /// What becomes of the label that names the object.
 #[derive(Debug, PartialEq, Eq)]
@@ -40,211 +30,237 @@ pub enum Objects {
     Mixed,
 }
 
-pub struct Promql<'a> {
-    text: &'a str,
-    tokens: Vec<Token<'a>>,
+/// A query in which [`MATCHERS`] marks the request's series.
+pub struct Promql {
+    root: Expr,
+    summands: Option<String>,
 }
 
-impl<'a> Promql<'a> {
-    pub fn new(text: &'a str) -> Self {
-        let (mut tokens, mut open): (Vec<Token>, Vec<usize>) = (Vec::new(), Vec::new());
-        let mut start = 0;
-        while start < text.len() {
-            let token = next_token(&text[start..]);
-            let mut partner = None;
-            match token {
-                "(" | "{" | "[" => open.push(tokens.len()),
-                ")" | "}" | "]" => partner = open.pop(),
-                _ => {}
-            }
-            if let Some(opening) = partner {
-                tokens[opening].partner = Some(tokens.len());
-            }
-            if !token.starts_with(|first: char| first.is_whitespace() || first == '#') {
-                tokens.push(Token { text: token, start, partner });
-            }
-            start += token.len();
-        }
-        Self { text, tokens }
-    }
-
-    fn word(&self, index: usize) -> String {
-        self.tokens.get(index).map(|token| token.text.to_lowercase()).unwrap_or_default()
-    }
-
-    /// What the round bracket at `index` holds.
-    fn bracket(&self, index: usize) -> Option<Range<usize>> {
-        Some(index + 1..self.tokens.get(index).filter(|token| token.text == "(")?.partner?)
-    }
-
-    fn names_in(&self, range: Range<usize>) -> Vec<&'a str> {
-        self.tokens[range].iter().map(|token| token.text.trim_matches('"')).filter(|text| *text != ",").collect()
-    }
-
-    fn call_at(&self, index: usize) -> Option<Call<'a>> {
-        let clause_at = |index: usize| {
-            let word = self.word(index);
-            let labels = self.bracket(index + 1).filter(|_| word == "by" || word == "without")?;
-            Some((word == "without", labels))
-        };
-        let name = self.word(index);
-        if !name.starts_with(char::is_alphabetic)
-            || [&OPERATOR_WORDS[..], &["by", "without"]].concat().contains(&&*name)
-        {
-            return None;
-        }
-        let leading = clause_at(index + 1);
-        let arguments = self.bracket(leading.as_ref().map_or(index, |(_, labels)| labels.end) + 1)?;
-        let clause = leading.or_else(|| clause_at(arguments.end + 1));
-        let (is_without, labels) = clause.unwrap_or((false, arguments.end..arguments.end));
-        Some(Call {
-            name,
-            whole: index..arguments.end.max(labels.end) + 1,
-            arguments,
-            is_without,
-            labels: self.names_in(labels),
-        })
-    }
-
-    fn calls(&self) -> impl Iterator<Item = Call<'a>> {
-        (0..self.tokens.len()).filter_map(|index| self.call_at(index))
-    }
-
-    /// The call that is the whole query.
-    fn outermost(&self) -> Option<Call<'a>> {
-        let mut whole = 0..self.tokens.len();
-        while let Some(inside) = self.bracket(whole.start).filter(|inside| inside.end + 1 == whole.end) {
-            whole = inside;
-        }
-        self.call_at(whole.start).filter(|call| call.whole == whole)
-    }
-
-    fn has_matchers_in(&self, range: Range<usize>) -> bool {
-        self.tokens[range].iter().any(|token| token.text == MATCHERS)
-    }
-
-    pub fn has_matchers(&self) -> bool {
-        self.has_matchers_in(0..self.tokens.len())
-    }
-
-    /// The tokens outside selectors, where a word is not a label's name to match on.
-    fn outside_selectors(&self, range: Range<usize>) -> impl Iterator<Item = String> {
-        let mut selector_end = 0;
-        range.filter_map(move |index| {
-            if self.tokens[index].text == "{" {
-                selector_end = self.tokens[index].partner.unwrap_or_default();
-            }
-            (index >= selector_end).then(|| self.word(index))
-        })
-    }
-
-    pub fn mentions(&self, words: &[&str]) -> bool {
-        self.outside_selectors(0..self.tokens.len())
-            .any(|token| words.iter().any(|word| word.eq_ignore_ascii_case(&token)))
+impl Promql {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let root = parse(text)?;
+        let summands = summands(text, &root).map(String::from);
+        Ok(Self { root, summands })
     }
 
     /// If the query only adds up series, the expression of those series. Any of them can then be added up later.
-    pub fn summands(&self) -> Option<&'a str> {
-        let range =
-            self.outermost().filter(|call| call.name == "sum").map_or(0..self.tokens.len(), |sum| sum.arguments);
-        let is_per_series = |call: Call| PER_SERIES.split_whitespace().any(|name| name == call.name);
-        let is_plain = self.has_matchers_in(range.clone())
-            && range.clone().filter_map(|index| self.call_at(index)).all(is_per_series)
-            && !self.outside_selectors(range.clone()).any(|token| ["or", "unless", "-"].contains(&&*token));
-        let (first, last) = (self.tokens[range.clone()].first()?, self.tokens[range].last()?);
-        is_plain.then(|| &self.text[first.start..last.start + last.text.len()])
+    pub fn summands(&self) -> Option<&str> {
+        self.summands.as_deref()
     }
 
     /// The labels that outlast every aggregation of the request's series. `None` if there may be any.
-    pub fn kept_labels(&self) -> Option<Vec<&'a str>> {
-        let groupings = self.calls().filter(|call| call.is_aggregation() && !call.is_without);
-        let labels = groupings.filter(|call| self.has_matchers_in(call.arguments.clone())).map(|call| call.labels);
-        labels.reduce(|kept, labels| kept.into_iter().filter(|label| labels.contains(label)).collect())
+    pub fn kept_labels(&self) -> Option<Vec<&str>> {
+        let mut kept: Option<Vec<&str>> = None;
+        for node in nodes(&self.root).filter(|node| has_matchers(node)) {
+            let Some(labels) = as_grouping(node).and_then(labels_kept_by) else { continue };
+            match &mut kept {
+                Some(kept) => kept.retain(|label| labels.contains(label)),
+                None => kept = Some(labels),
+            }
+        }
+        kept
     }
 
     pub fn aggregates(&self) -> bool {
-        self.calls().any(|call| call.is_aggregation() || ACROSS_SERIES.contains(&&*call.name))
+        nodes(&self.root).any(|node| matches!(node, Expr::Aggregate(_)) || works_across_series(node))
+    }
+
+    pub fn may_give_nan(&self) -> bool {
+        nodes(&self.root).any(|node| match node {
+            Expr::Binary(binary) => binary.op.id() == T_DIV,
+            Expr::Call(call) => call.func.name == "histogram_quantile",
+            _ => false,
+        })
+    }
+
+    /// `false` only if no result can have the label, whatever the series are.
+    pub fn may_keep(&self, label: &str) -> bool {
+        may_keep(&self.root, label)
     }
 
     pub fn objects(&self, label: &str) -> Objects {
-        if self.outermost().is_some_and(|call| call.drops(label)) {
+        if as_grouping(without_parentheses(&self.root)).is_some_and(|grouping| drops(grouping, label)) {
             return Objects::Unnamed;
         }
-        let mixes = |call: Call| match &*call.name {
-            // The side of the request's series must give the result its labels.
-            "on" | "ignoring" if self.names_in(call.arguments.clone()).contains(&label) != (call.name == "on") => {
-                self.has_matchers()
-                    && (self.word(call.whole.end) != "group_left"
-                        || self.has_matchers_in(call.whole.end..self.tokens.len()))
-            }
-            _ if !self.has_matchers_in(call.arguments.clone()) => false,
-            "label_replace" | "label_join" => self.first_string(&call) == Some(label),
-            name => ACROSS_SERIES.contains(&name) || call.drops(label),
+        let mixes = |node: &Expr| match node {
+            Expr::Binary(binary) => has_matchers(&self.root) && join_mixes_objects(binary, label),
+            _ if !has_matchers(node) => false,
+            Expr::Call(call) if writes_label(call, label) => true,
+            _ => works_across_series(node) || as_grouping(node).is_some_and(|grouping| drops(grouping, label)),
         };
-        if self.calls().any(mixes) { Objects::Mixed } else { Objects::Apart }
+        if nodes(&self.root).any(mixes) { Objects::Mixed } else { Objects::Apart }
     }
+}
 
-    /// The first argument that is a string.
-    fn first_string(&self, call: &Call<'_>) -> Option<&'a str> {
-        let mut index = call.arguments.start;
-        while let Some(token) = self.tokens.get(index).filter(|_| index < call.arguments.end) {
-            if let Some(text) = unquoted(token.text) {
-                return Some(text);
+fn parse(text: &str) -> Result<Expr, String> {
+    if text.len() > MAX_QUERY_BYTES {
+        return Err(format!("it is longer than {} KiB", MAX_QUERY_BYTES >> 10));
+    }
+    // The parser knows this function only by the name that Prometheus 3 gave it.
+    parser::parse(&text.replace("holt_winters(", "double_exponential_smoothing("))
+}
+
+fn summands<'a>(text: &'a str, root: &Expr) -> Option<&'a str> {
+    let is_plain = |node: &Expr| has_matchers(node) && nodes(node).all(works_per_series);
+    match without_parentheses(root) {
+        Expr::Aggregate(sum) if sum.op.id() == T_SUM && is_plain(&sum.expr) => text_of_argument(text, &sum.expr),
+        other if is_plain(other) => Some(text),
+        _ => None,
+    }
+}
+
+/// The tree has no positions, and printing it would respell the query. So this tries the outermost brackets.
+fn text_of_argument<'a>(text: &'a str, argument: &Expr) -> Option<&'a str> {
+    for (opening, _) in text.match_indices('(').take(BRACKETS_TRIED) {
+        for (closing, _) in text.rmatch_indices(')').take(BRACKETS_TRIED) {
+            let Some(inside) = text.get(opening + 1..closing) else { continue };
+            if parse(inside).as_ref() == Ok(argument) {
+                return Some(inside.trim());
             }
-            index = token.partner.unwrap_or(index).max(index) + 1;
         }
-        None
+    }
+    None
+}
+
+/// `root` and everything below it.
+fn nodes(root: &Expr) -> impl Iterator<Item = &Expr> {
+    let mut pending = vec![root];
+    std::iter::from_fn(move || {
+        let node = pending.pop()?;
+        pending.extend(children(node).into_iter().rev());
+        Some(node)
+    })
+}
+
+fn children(node: &Expr) -> Vec<&Expr> {
+    match node {
+        Expr::Aggregate(aggregate) => aggregate.param.as_deref().into_iter().chain([&*aggregate.expr]).collect(),
+        Expr::Binary(binary) => vec![&binary.lhs, &binary.rhs],
+        Expr::Call(call) => call.args.args.iter().map(|argument| &**argument).collect(),
+        Expr::Paren(paren) => vec![&paren.expr],
+        Expr::Subquery(subquery) => vec![&subquery.expr],
+        Expr::Unary(unary) => vec![&unary.expr],
+        _ => Vec::new(),
     }
 }
 
-impl Call<'_> {
-    fn is_aggregation(&self) -> bool {
-        AGGREGATIONS.contains(&&*self.name)
+fn without_parentheses(mut node: &Expr) -> &Expr {
+    while let Expr::Paren(paren) = node {
+        node = &paren.expr;
     }
+    node
+}
 
-    fn drops(&self, label: &str) -> bool {
-        self.is_aggregation() && self.labels.contains(&label) == self.is_without
+fn as_selector(node: &Expr) -> Option<&VectorSelector> {
+    match node {
+        Expr::VectorSelector(selector) => Some(selector),
+        Expr::MatrixSelector(range) => Some(&range.vs),
+        _ => None,
     }
 }
 
-/// `rest` is not empty, and neither is the result.
-fn next_token(rest: &str) -> &str {
-    let is_word = |character: char| character.is_alphanumeric() || "_:.".contains(character);
-    let mut characters = rest.char_indices();
-    let end = match characters.next().map(|(_, first)| first) {
-        Some('#') => rest.find('\n'),
-        Some(quote @ ('"' | '\'' | '`')) => {
-            let mut is_escaped = false;
-            let closes = |(_, character): &(usize, char)| {
-                let was_escaped = is_escaped;
-                is_escaped = !was_escaped && *character == '\\' && quote != '`';
-                *character == quote && !was_escaped
-            };
-            characters.find(closes).map(|(at, _)| at + 1)
+fn has_matchers(root: &Expr) -> bool {
+    let mut matchers = nodes(root)
+        .filter_map(as_selector)
+        .flat_map(|selector| selector.matchers.matchers.iter().chain(selector.matchers.or_matchers.iter().flatten()));
+    matchers.any(|matcher| matcher.to_string() == MATCHERS)
+}
+
+fn works_per_series(node: &Expr) -> bool {
+    match node {
+        Expr::Aggregate(_) | Expr::Unary(_) => false,
+        Expr::Call(call) => PER_SERIES.split_whitespace().any(|name| name == call.func.name),
+        Expr::Binary(binary) => ![T_LOR, T_LUNLESS, T_SUB].contains(&binary.op.id()) && matching(binary).is_none(),
+        Expr::NumberLiteral(number) => number.val >= 0.0,
+        _ => true,
+    }
+}
+
+fn works_across_series(node: &Expr) -> bool {
+    match node {
+        Expr::Aggregate(aggregate) => ACROSS_SERIES.contains(&aggregate.op.to_string().as_str()),
+        Expr::Call(call) => ACROSS_SERIES.contains(&call.func.name),
+        _ => false,
+    }
+}
+
+/// An aggregation that gives one result for each group, as `sum` does and `topk` does not.
+fn as_grouping(node: &Expr) -> Option<&AggregateExpr> {
+    match node {
+        Expr::Aggregate(aggregate) if !works_across_series(node) => Some(aggregate),
+        _ => None,
+    }
+}
+
+/// `None` for `without`, which keeps all but some.
+fn labels_kept_by(grouping: &AggregateExpr) -> Option<Vec<&str>> {
+    match &grouping.modifier {
+        None => Some(Vec::new()),
+        Some(LabelModifier::Include(by)) => Some(by.labels.iter().map(String::as_str).collect()),
+        Some(LabelModifier::Exclude(_)) => None,
+    }
+}
+
+fn drops(grouping: &AggregateExpr, label: &str) -> bool {
+    !grouping.modifier.as_ref().is_some_and(|modifier| includes(modifier, label))
+}
+
+/// Whether `by`, `without`, `on` or `ignoring` takes the label into account.
+fn includes(modifier: &LabelModifier, label: &str) -> bool {
+    match modifier {
+        LabelModifier::Include(named) => named.labels.iter().any(|name| name == label),
+        LabelModifier::Exclude(named) => named.labels.iter().all(|name| name != label),
+    }
+}
+
+/// The operator's `on` or `ignoring`.
+fn matching(binary: &BinaryExpr) -> Option<&LabelModifier> {
+    binary.modifier.as_ref()?.matching.as_ref()
+}
+
+/// A join that ignores the label keeps objects apart only with `group_left`, and the request's series on the left.
+fn join_mixes_objects(binary: &BinaryExpr, label: &str) -> bool {
+    let Some(modifier) = &binary.modifier else { return false };
+    if matching(binary).is_none_or(|matching| includes(matching, label)) {
+        return false;
+    }
+    let is_group_left = matches!(modifier.card, VectorMatchCardinality::ManyToOne(_));
+    !is_group_left || has_matchers(&binary.rhs)
+}
+
+fn writes_label(call: &Call, label: &str) -> bool {
+    let destination = call.args.args.get(1).map(|argument| without_parentheses(argument));
+    matches!(call.func.name, "label_replace" | "label_join")
+        && matches!(destination, Some(Expr::StringLiteral(name)) if name.val == label)
+}
+
+fn may_keep(root: &Expr, label: &str) -> bool {
+    let mut pending = vec![root];
+    while let Some(node) = pending.pop() {
+        if as_selector(node).is_some() || matches!(node, Expr::Call(call) if writes_label(call, label)) {
+            return true;
         }
-        Some(first) if is_word(first) => rest.find(|character| !is_word(character)),
-        _ => characters.next().map(|(at, _)| at),
-    };
-    &rest[..end.unwrap_or(rest.len())]
-}
-
-fn unquoted(token: &str) -> Option<&str> {
-    token.strip_prefix(['"', '\'', '`'])?.strip_suffix(['"', '\'', '`'])
+        if !as_grouping(node).is_some_and(|grouping| drops(grouping, label)) {
+            pending.extend(children(node));
+        }
+    }
+    false
 }
 
 /// The name of the series that a selector finds, if there can be only one.
 pub fn only_series_name(selector: &str) -> Option<String> {
-    let is_name = |text: &&str| {
-        !text.is_empty() && text.chars().all(|character| character.is_ascii_alphanumeric() || "_:".contains(character))
-    };
-    let words: Vec<&str> = Promql::new(selector).tokens.iter().map(|token| token.text).collect();
-    let in_matcher = (0..words.len()).find_map(|index| match words[index..] {
-        ["__name__", "=", "~", pattern, ..] => Some(unquoted(pattern)?.trim_start_matches('^').trim_end_matches('$')),
-        ["__name__", "=", name, ..] => unquoted(name),
+    let Ok(Expr::VectorSelector(selector)) = parse(selector) else { return None };
+    if selector.name.is_some() {
+        return selector.name;
+    }
+    let mut on_name = selector.matchers.matchers.iter().filter(|matcher| matcher.name == METRIC_NAME);
+    let name = on_name.find_map(|matcher| match matcher.op {
+        MatchOp::Equal => Some(matcher.value.as_str()),
+        MatchOp::Re(_) => Some(matcher.value.trim_start_matches('^').trim_end_matches('$')),
         _ => None,
-    });
-    let in_front = words.first().copied().filter(|_| matches!(words.get(1), None | Some(&"{")));
-    in_front.filter(is_name).or(in_matcher.filter(is_name)).map(String::from)
+    })?;
+    let is_plain = name.chars().all(|character| character.is_ascii_alphanumeric() || "_:".contains(character));
+    if is_plain && !name.is_empty() { Some(name.into()) } else { None }
 }
 
 /// Puts `matchers` in the place of [`MATCHERS`]. If there are none, the comma or the braces go too.

@@ -7,6 +7,10 @@ fn marked(query: &str) -> String {
     query.replace('M', MATCHERS)
 }
 
+fn parsed(query: &str) -> Promql {
+    Promql::parse(&marked(query)).unwrap_or_else(|error| panic!("{query}: {error}"))
+}
+
 #[test]
 fn only_a_sum_of_separate_series_can_be_added_up_later() {
     let cases = [
@@ -14,6 +18,8 @@ fn only_a_sum_of_separate_series_can_be_added_up_later() {
         ("(Sum by (pod) (rate(x{ M , a=\"-)\"}[1m]) * 60))", Some("rate(x{a=\"-)\"}[1m]) * 60")),
         ("sum without (a) (x{a=\"b\",M}) # avg(", Some("x{a=\"b\"}")),
         ("x{M}", Some("x")),
+        (r#"sum(x{M,a=~"b\\.c\""} offset 5m)"#, Some(r#"x{a=~"b\\.c\""} offset 5m"#)),
+        ("sum(x{M} * -1)", None),
         ("sum(x{M}) / sum(y{M})", None),
         ("sum(x{M}) + 1", None),
         ("sum(max by (a) (x{M}))", None),
@@ -26,7 +32,7 @@ fn only_a_sum_of_separate_series_can_be_added_up_later() {
         ("sum(x)", None),
     ];
     for (query, expected) in cases {
-        let summands = Promql::new(&marked(query)).summands().map(|summands| with_matchers(summands, &[]));
+        let summands = parsed(query).summands().map(|summands| with_matchers(summands, &[]));
         assert_eq!(summands.as_deref(), expected, "{query}");
     }
 }
@@ -39,6 +45,7 @@ fn objects_are_apart_only_if_none_affects_another() {
         ("x{M} * on (pod) y{M}", Objects::Apart),
         ("x{M} * on (node) group_left y", Objects::Apart),
         ("label_replace(x{M,a=\"pod\"}, \"b\", \"$1\", \"pod\", \"(.*)\")", Objects::Apart),
+        ("avg by (pod) (holt_winters(x{M}[1h], 0.5, 0.5))", Objects::Apart),
         ("sum(x{M}) by (queue)", Objects::Unnamed),
         ("sum without (pod) (x{M})", Objects::Unnamed),
         ("topk(1, x{M})", Objects::Mixed),
@@ -48,7 +55,7 @@ fn objects_are_apart_only_if_none_affects_another() {
         ("label_replace(x{M}, \"pod\", \"$1\", \"a\", \"(.*)\")", Objects::Mixed),
     ];
     for (query, expected) in cases {
-        assert_eq!(Promql::new(&marked(query)).objects("pod"), expected, "{query}");
+        assert_eq!(parsed(query).objects("pod"), expected, "{query}");
     }
 }
 
@@ -68,9 +75,11 @@ proptest! {
     #[test]
     fn any_text_can_be_looked_at(query in r#"(sum|by|on|label_join|pod|M|[(){}\[\],"'`\\#é \n]){0,14}"#) {
         let query = marked(&query);
-        let promql = Promql::new(&query);
-        let _ = (promql.objects("pod"), promql.kept_labels(), only_series_name(&query));
-        prop_assert!(promql.summands().is_none_or(|summands| summands.contains(MATCHERS)));
+        let _ = only_series_name(&query);
+        if let Ok(promql) = Promql::parse(&query) {
+            let _ = (promql.objects("pod"), promql.kept_labels());
+            prop_assert!(promql.summands().is_none_or(|summands| summands.contains(MATCHERS)));
+        }
         prop_assert!(!with_matchers(&query, &[]).contains(MATCHERS));
     }
 }

@@ -27,12 +27,12 @@ const HPAS: [Hpa; 5] = [
 ];
 
 #[derive(Clone)]
-pub struct Asker {
+pub struct HpaClient {
     client: reqwest::Client,
     server: SocketAddr,
 }
 
-impl Asker {
+impl HpaClient {
     pub fn new(server: SocketAddr) -> anyhow::Result<Self> {
         // The server is this very process, with a throwaway certificate.
         let client = reqwest::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true).timeout(TIMEOUT);

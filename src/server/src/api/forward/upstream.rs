@@ -1,4 +1,4 @@
-//! Calls to one incumbent, which may be slow or dead.
+//! Calls to one upstream, which may be slow or dead.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,7 +21,7 @@ const MAX_HUNG_TARGETS: u64 = 4096;
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(rename = "Adapter")]
-pub struct IncumbentSettings {
+pub struct UpstreamSettings {
     /// The adapter's own Service, such as https://keda-operator-metrics-apiserver.keda.svc.
     url: String,
     tls: Option<TlsSettings>,
@@ -31,7 +31,7 @@ pub struct IncumbentSettings {
     timeout: Option<Period>,
 }
 
-pub struct Incumbent {
+pub struct Upstream {
     key: &'static str,
     url: String,
     endpoint: Endpoint,
@@ -40,9 +40,9 @@ pub struct Incumbent {
     hung: Cache<String, SourceError>,
 }
 
-impl Incumbent {
-    pub fn new(key: &'static str, settings: &IncumbentSettings) -> Result<Self, SettingErrors> {
-        let IncumbentSettings { url, tls, bearer_token, timeout } = settings.clone();
+impl Upstream {
+    pub fn new(key: &'static str, settings: &UpstreamSettings) -> Result<Self, SettingErrors> {
+        let UpstreamSettings { url, tls, bearer_token, timeout } = settings.clone();
         let timeout = timeout.map_or(DEFAULT_TIMEOUT, |period| period.0);
         let endpoint = Endpoint::new(EndpointSettings { url: url.clone(), tls, bearer_token }, timeout).map_err(
             |mut errors| {
@@ -66,19 +66,19 @@ impl Incumbent {
 
     /// The HPA controller has five workers, so waiting out every timeout would delay the HPAs on our own metrics.
     pub async fn read(self: &Arc<Self>, target: String, headers: HeaderMap) -> Result<Reply, String> {
-        let Ok(turn) = self.calls.clone().try_acquire_owned() else {
+        let Ok(permit) = self.calls.clone().try_acquire_owned() else {
             return Err(format!("{MAX_CALLS_AT_ONCE} calls to it are still open"));
         };
         let earlier_timeout = self.hung.get(&target);
-        let incumbent = self.clone();
+        let upstream = self.clone();
         // The call runs on when the caller has gone, to learn whether the target has recovered.
         let call = tokio::spawn(async move {
-            let outcome = incumbent.call(&target, headers).await;
+            let outcome = upstream.call(&target, headers).await;
             match &outcome {
-                Err(error) if error.kind() == ErrorKind::Timeout => incumbent.hung.insert(target, error.clone()),
-                _ => incumbent.hung.invalidate(&target),
+                Err(error) if error.kind() == ErrorKind::Timeout => upstream.hung.insert(target, error.clone()),
+                _ => upstream.hung.invalidate(&target),
             }
-            drop(turn);
+            drop(permit);
             outcome
         });
         let finished = match earlier_timeout {
