@@ -16,7 +16,7 @@ pub(super) const FAST_LATENCY: Duration = Duration::from_millis(150);
 pub(super) const FAST_PERMITS: usize = 64;
 pub(super) const SLOW_PERMITS: usize = 128;
 pub(super) const HUNG_PERMITS: usize = 64;
-/// How long past its `maxAge` an answer is kept.
+/// How long past its `maxAge` the answer to a query that nobody asks any more is kept.
 const RETENTION: Duration = Duration::from_secs(120);
 
 /// What one metric wants to know. Equal queries share their history, also across reloads.
@@ -61,14 +61,25 @@ impl Stage {
 /// What earlier attempts found out about a pod.
 #[derive(Default)]
 pub(super) struct History {
-    pub answers: HashMap<QueryKey, Answer>,
+    answers: HashMap<QueryKey, LastAnswer>,
     /// Why the latest attempt answered nothing.
     pub failure: Option<SourceError>,
     /// How long the latest attempt took, without its time in the queue.
     pub latency: Duration,
 }
 
+struct LastAnswer {
+    answer: Answer,
+    /// When the pod was last asked the query, whether or not it answered.
+    asked_at: Instant,
+}
+
 impl History {
+    /// However old it is.
+    pub fn last_answer(&self, query_key: &QueryKey) -> Option<&Answer> {
+        self.answers.get(query_key).map(|last| &last.answer)
+    }
+
     pub fn is_hung(&self) -> bool {
         self.failure.as_ref().is_some_and(|error| error.kind() == ErrorKind::Timeout)
     }
@@ -112,12 +123,14 @@ impl Attempt {
         if answers.iter().all(Result::is_err) {
             history.failure = answers.iter().find_map(|answer| answer.clone().err());
         }
-        history.answers.retain(|query_key, answer| answer.at.elapsed() < query_key.max_age + RETENTION);
         for (query_key, answer) in self.request.query_keys.iter().zip(&answers) {
             if let Ok(answer) = answer {
-                history.answers.insert(query_key.clone(), answer.clone());
+                history.answers.insert(query_key.clone(), LastAnswer { answer: answer.clone(), asked_at: at });
+            } else if let Some(last) = history.answers.get_mut(query_key) {
+                last.asked_at = at;
             }
         }
+        history.answers.retain(|query_key, last| last.asked_at.elapsed() < query_key.max_age + RETENTION);
         drop(history);
         self.stage.send_replace(Stage::Ended(answers));
     }

@@ -2,7 +2,8 @@
 //!
 //! The pods that fail to answer are usually the drowning ones. Leaving them out would shrink the service at its peak.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use tidegauge_source::text::list_some;
@@ -26,6 +27,8 @@ pub(super) struct PodResult<'a> {
     pub pod: &'a Pod,
     /// Its latest, if that is within `maxAge`.
     pub answer: Option<Answer>,
+    /// Its latest, if that is older.
+    pub expired: Option<Answer>,
     /// The answer arrived during this fetch.
     pub is_fresh: bool,
     /// It has not had its turn yet.
@@ -56,24 +59,65 @@ pub(super) fn merge(results: &[PodResult], min_coverage: Coverage, timeout: Dura
         .filter_map(|result| result.answer.as_ref())
         .filter(|answer| !answer.reading.samples.is_empty())
         .max_by(|left, right| load(left).total_cmp(&load(right)));
+    let busiest = busiest.map_or(&[][..], |answer| &answer.reading.samples);
     let mut reading = Reading::default();
+    let mut has_uncounted_pod = false;
     for result in results {
-        let observed = result.answer.as_ref().map_or(Observed::Never, |answer| Observed::At(answer.at));
-        for sample in result.answer.as_ref().or(busiest).iter().flat_map(|answer| &answer.reading.samples) {
+        let (samples, observed) = match &result.answer {
+            Some(answer) => (Cow::from(&answer.reading.samples), Observed::At(answer.at)),
+            None => (estimate(result.expired.as_ref(), busiest), Observed::Never),
+        };
+        has_uncounted_pod |= result.answer.is_none() && samples.is_empty();
+        for sample in samples.iter() {
             reading.push(Sample { labels: of_pod(result.pod, &sample.labels), value: sample.value, observed })?;
         }
     }
 
+    let cause = || commonest_failure(&silent).map_or("no reply yet".into(), |error| error.to_string());
+    if has_uncounted_pod && reading.samples.is_empty() {
+        // As no data, this could be taken for an idle service.
+        let message = format!("{}, and the others have no sample: {} ({})", headline(), cause(), names(&silent));
+        return Err(SourceError::new(ErrorKind::Partial, message));
+    }
     if !silent.is_empty() {
-        let kept = silent.iter().filter(|result| result.answer.is_some()).count();
-        let counts = [(kept, "at the last value"), (silent.len() - kept, "counted as the busiest pod")];
-        let counts: Vec<_> =
-            counts.iter().filter(|(count, _)| *count > 0).map(|(n, how)| format!("{n} {how}")).collect();
-        let cause = commonest_failure(&silent).map_or("no reply yet".into(), |error| error.to_string());
-        reading.warnings.push(format!("{}, {}: {cause} ({})", headline(), counts.join(" and "), names(&silent)));
+        let warning = format!("{}, {}: {} ({})", headline(), how_counted(&silent), cause(), names(&silent));
+        reading = if has_uncounted_pod { reading.at_least(warning) } else { reading.with_warning(warning) };
     }
     reading.warnings.extend(missing_samples(results, reading.samples.is_empty()));
+    let answers = results.iter().filter_map(|result| result.answer.as_ref());
+    if let Some(why) = answers.flat_map(|answer| answer.reading.lower_bound_reasons()).min() {
+        reading = reading.at_least(why);
+    }
     Ok(reading)
+}
+
+/// The samples of a pod with no answer within `maxAge`: each of its own last series, at its last value or at that of
+/// the busiest pod if that is higher. A pod with no series of its own gets those of the busiest.
+fn estimate<'a>(expired: Option<&Answer>, busiest: &'a [Sample]) -> Cow<'a, [Sample]> {
+    let mut samples = expired.map(|answer| answer.reading.samples.clone()).unwrap_or_default();
+    if samples.is_empty() {
+        return busiest.into();
+    }
+    let busiest: HashMap<&Labels, f64> = busiest.iter().map(|sample| (&sample.labels, sample.value)).collect();
+    for sample in &mut samples {
+        if let Some(value) = busiest.get(&sample.labels) {
+            sample.value = sample.value.max(*value);
+        }
+    }
+    samples.into()
+}
+
+fn how_counted(silent: &[&PodResult]) -> String {
+    let kept = silent.iter().filter(|result| result.answer.is_some()).count();
+    let estimated = silent.len() - kept;
+    let mut parts = Vec::new();
+    if kept > 0 {
+        parts.push(format!("{kept} at the last value"));
+    }
+    if estimated > 0 {
+        parts.push(format!("{estimated} counted as the busiest pod or more"));
+    }
+    parts.join(" and ")
 }
 
 fn load(answer: &Answer) -> f64 {

@@ -68,7 +68,8 @@ impl Location {
 /// Leaves out the query, which may hold a secret.
 impl fmt::Display for Location {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (scheme, path) = (self.pattern.scheme(), self.pattern.path());
+        let scheme = self.pattern.scheme();
+        let path = self.pattern.path();
         match &self.port {
             Port::Number(number) => write!(formatter, "{scheme}://POD:{number}{path}"),
             Port::Named(name) => write!(formatter, "{scheme}://POD:{name}{path}"),

@@ -102,7 +102,7 @@ impl Scraper {
     }
 
     fn grace(&self, history: &History, request: &PageRequest, usual: Duration) -> Duration {
-        let has_answered_before = request.query_keys.iter().all(|query_key| history.answers.contains_key(query_key));
+        let has_answered_before = request.query_keys.iter().all(|query_key| history.last_answer(query_key).is_some());
         if history.is_hung() {
             HUNG_GRACE
         } else if has_answered_before || history.failure.is_some() {
@@ -168,15 +168,17 @@ impl Awaited<'_> {
             Stage::Ended(answers) => answers.get(position).cloned(),
             Stage::Queued { .. } | Stage::Running { .. } => None,
         };
-        let failure = match outcome {
-            Some(Ok(answer)) => {
-                return PodResult { pod: self.pod, answer: Some(answer), is_fresh: true, is_queued, failure: None };
-            }
-            Some(Err(error)) => Some(error),
-            None => self.history.lock().failure.clone(),
-        };
-        let last = self.history.lock().answers.get(query_key).cloned();
-        let answer = last.filter(|answer| answer.at.elapsed() <= query_key.max_age);
-        PodResult { pod: self.pod, answer, is_fresh: false, is_queued, failure }
+        let mut result =
+            PodResult { pod: self.pod, answer: None, expired: None, is_fresh: false, is_queued, failure: None };
+        match outcome {
+            Some(Ok(answer)) => return PodResult { answer: Some(answer), is_fresh: true, ..result },
+            Some(Err(error)) => result.failure = Some(error),
+            None => result.failure = self.history.lock().failure.clone(),
+        }
+        match self.history.lock().last_answer(query_key).cloned() {
+            Some(last) if last.at.elapsed() <= query_key.max_age => result.answer = Some(last),
+            last => result.expired = last,
+        }
+        result
     }
 }

@@ -19,11 +19,13 @@ const QUICK: Duration = Duration::from_millis(10);
 #[derive(Clone, Copy)]
 enum Behaviour {
     Answers(f64, Duration),
+    /// With one series, of this pool.
+    AnswersFor(&'static str, f64),
     LacksSeries,
     Refuses,
     Hangs,
 }
-use Behaviour::{Answers, Hangs, LacksSeries, Refuses};
+use Behaviour::{Answers, AnswersFor, Hangs, LacksSeries, Refuses};
 
 #[derive(Default)]
 struct Network {
@@ -84,6 +86,10 @@ impl Workload {
                 let _open = open;
                 let reading = match behaviour {
                     Answers(value, latency) => sleep(latency).map(|()| Reading::scalar(value)).await,
+                    AnswersFor(pool, value) => Reading {
+                        samples: vec![Sample::new(Labels::from_iter([("pool", pool)]), value)],
+                        warnings: vec![],
+                    },
                     LacksSeries => Reading::no_data("no series is named depth"),
                     Refuses => return Err(SourceError::new(ErrorKind::Unreachable, "refused")),
                     Hangs => std::future::pending().await,
@@ -135,6 +141,36 @@ async fn a_silent_pod_keeps_its_value_and_then_counts_as_the_busiest() {
         let reading = workload.read().await.unwrap();
         assert_eq!((sum(&reading), reading.warnings), (2001.0, vec![]));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_busiest_pod_counts_in_full_however_long_it_hangs() {
+    let workload = Workload::of([5000.0, 100.0, 100.0, 100.0].map(|value| Answers(value, QUICK)));
+    workload.read().await.unwrap();
+    workload.set(0, Hangs);
+    sleep(MAX_AGE).await;
+    for _ in 0..100 {
+        sleep(SYNC).await;
+        let reading = workload.read().await.unwrap();
+        assert_eq!((sum(&reading), reading.samples[0].observed), (5300.0, Observed::Never));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_silent_pod_keeps_its_own_series() {
+    let workload = Workload::of([AnswersFor("mail", 7.0), AnswersFor("sms", 900.0)]);
+    workload.read().await.unwrap();
+    workload.set(0, Refuses);
+    sleep(MAX_AGE + SYNC).await;
+    let labels = Labels::from_iter([("namespace", "shop"), ("pod", "p0"), ("pool", "mail")]);
+    let samples = workload.read().await.unwrap().samples;
+    assert_eq!((samples.len(), &samples[0]), (2, &Sample { labels, value: 7.0, observed: Observed::Never }));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_silent_pod_among_pods_without_the_series_is_not_no_data() {
+    let error = Workload::of([LacksSeries, Refuses]).read().await.unwrap_err();
+    assert_eq!(error.to_string(), "1 of 2 pods did not answer, and the others have no sample: refused (p1)");
 }
 
 #[tokio::test(start_paused = true)]

@@ -10,6 +10,7 @@ mod tests;
 
 use std::collections::{HashMap, HashSet};
 
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, TRANSFER_ENCODING};
 use tidegauge_source::{ErrorKind, Labels, Reading, Sample, SourceError, text};
 
 use line::{Line, Series};
@@ -22,13 +23,9 @@ const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 const END_MARK: &[u8] = b"# EOF";
 
 /// One result for each selector, in order, from one pass over the page. A reading with no samples says why.
-pub fn read(
-    body: &[u8],
-    content_type: Option<&str>,
-    selectors: &[&SeriesSelector],
-) -> Vec<Result<Reading, SourceError>> {
+pub fn read(body: &[u8], headers: &HeaderMap, selectors: &[&SeriesSelector]) -> Vec<Result<Reading, SourceError>> {
     let read_all = || {
-        let page = whole_page(body, content_type.unwrap_or_default())?;
+        let page = whole_page(body, headers)?;
         let readings = collect(page, selectors)?.into_iter().zip(selectors);
         Ok(readings.map(|(reading, selector)| finish(reading?, selector, page)).collect())
     };
@@ -36,7 +33,8 @@ pub fn read(
 }
 
 /// The page without its marks, unless it is something else or was cut short.
-fn whole_page<'a>(body: &'a [u8], content_type: &str) -> Result<&'a [u8], SourceError> {
+fn whole_page<'a>(body: &'a [u8], headers: &HeaderMap) -> Result<&'a [u8], SourceError> {
+    let content_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let body = body.strip_prefix(BYTE_ORDER_MARK).unwrap_or(body);
     let foreign = |what| Err(SourceError::new(ErrorKind::BadReply, format!("the reply is {what}")));
     let cut_short = |sign| Err(SourceError::new(ErrorKind::Partial, format!("the reply is cut short: {sign}")));
@@ -46,6 +44,7 @@ fn whole_page<'a>(body: &'a [u8], content_type: &str) -> Result<&'a [u8], Source
         [b'[' | b'{', .., b']' | b'}'] if content_type.contains("json") => {
             return foreign("JSON, not Prometheus text; check the path, or read it with `value`");
         }
+        [b'"', .., b'"'] => return foreign("a JSON string, not Prometheus text; serve the page as plain text"),
         _ => {}
     }
     if let Some(page @ ([] | [.., b'\n'])) = trimmed.strip_suffix(END_MARK) {
@@ -54,16 +53,20 @@ fn whole_page<'a>(body: &'a [u8], content_type: &str) -> Result<&'a [u8], Source
         cut_short("OpenMetrics text must end with `# EOF`")
     } else if trimmed.is_empty() || body[trimmed.len()..].contains(&b'\n') {
         Ok(body)
+    } else if headers.contains_key(CONTENT_LENGTH) || headers.contains_key(TRANSFER_ENCODING) {
+        // The client has already refused a body that ends before its length or its last chunk.
+        Ok(body)
     } else {
         // A cut can turn 1500 into 15, and this is the only trace that it leaves.
-        cut_short("Prometheus text must end with a line feed")
+        cut_short("it has neither a length nor a final line feed")
     }
 }
 
 /// The lines that are neither blank nor comments, each with its number.
 fn sample_lines(page: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     let mut start = 0;
-    let lines = memchr::memchr_iter(b'\n', page).map(move |end| &page[std::mem::replace(&mut start, end + 1)..end]);
+    let ends = memchr::memchr_iter(b'\n', page).chain([page.len()]);
+    let lines = ends.map(move |end| &page[std::mem::replace(&mut start, end + 1)..end]);
     (1..).zip(lines.map(<[u8]>::trim_ascii)).filter(|(_, line)| !matches!(line, [] | [b'#', ..]))
 }
 

@@ -19,7 +19,7 @@ hits_total{path="/a,b=\"c\"} 7\\\n"} 32 1700000000.5 # {trace_id="1"} 0.5 170000
 
 fn read_with(page: &[u8], selector: &str, arguments: &Arguments) -> Result<Reading, SourceError> {
     let selector = SeriesTemplate::parse("series", selector).unwrap().fill(arguments).unwrap();
-    read(page, None, &[&selector]).remove(0)
+    read(page, &HeaderMap::new(), &[&selector]).remove(0)
 }
 
 fn read_one(page: &str, selector: &str) -> Result<Reading, SourceError> {
@@ -49,7 +49,7 @@ fn one_pass_serves_every_kind_of_selector() {
     let selectors = cases.map(|(text, _)| SeriesTemplate::parse("series", text).unwrap().fill(&Arguments::default()));
     let selectors: Vec<&SeriesSelector> = selectors.iter().map(|selector| &**selector.as_ref().unwrap()).collect();
     for page in [PAGE.into(), PAGE.replace('\n', "\r\n"), format!("\u{feff}{PAGE}# EOF")] {
-        let sums: Vec<f64> = read(page.as_bytes(), None, &selectors).into_iter().map(sum).collect();
+        let sums: Vec<f64> = read(page.as_bytes(), &HeaderMap::new(), &selectors).into_iter().map(sum).collect();
         assert_eq!(sums, cases.map(|(_, sum)| sum));
     }
 }
@@ -94,6 +94,7 @@ fn a_page_that_is_not_whole_text_is_an_error() {
         ("OK\n", "not followed by"),
         ("{\"status\":\"UP\"}\n", "line 1"),
         ("a 15", "cut short"),
+        (r##""# TYPE a gauge\na 15\n""##, "a JSON string, not Prometheus text"),
         ("a 1\nb{c=\"", "cut short"),
         ("a{b=\"c} 1\n", "never closed"),
         ("a{b=c} 1\n", "double quotes"),
@@ -111,9 +112,22 @@ fn a_page_that_is_not_whole_text_is_an_error() {
 #[test]
 fn openmetrics_needs_its_end_mark() {
     let selector = SeriesTemplate::parse("series", "a").unwrap().fill(&Arguments::default()).unwrap();
-    let read = |page| read(page, Some("application/openmetrics-text; version=1.0.0"), &[&selector]).remove(0);
+    let headers =
+        HeaderMap::from_iter([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0".parse().unwrap())]);
+    let read = |page| read(page, &headers, &[&selector]).remove(0);
     assert_eq!(sum(read(b"a 1\n# EOF\n")), 1.0);
     assert_eq!(read(b"a 1\n").unwrap_err().kind(), ErrorKind::Partial);
+}
+
+#[test]
+fn a_page_that_http_shows_to_be_whole_needs_no_final_line_feed() {
+    let selector = SeriesTemplate::parse("series", "a").unwrap().fill(&Arguments::default()).unwrap();
+    for (name, value) in [(CONTENT_LENGTH, "8"), (TRANSFER_ENCODING, "chunked")] {
+        let headers = HeaderMap::from_iter([(name, value.parse().unwrap())]);
+        let read = |page: &str| read(page.as_bytes(), &headers, &[&selector]).remove(0);
+        assert_eq!(sum(read("b 1\na 15")), 15.0);
+        assert!(read("Service Unavailable").unwrap_err().to_string().contains("line 1 is not Prometheus text"));
+    }
 }
 
 #[test]

@@ -99,7 +99,7 @@ fn read_series(selectors: &[&SeriesSelector], reply: &Reply) -> Vec<Result<Readi
     // A stray byte in a series that nobody reads should not spoil the page.
     let text = decode(&reply.body).ok();
     match reply.refuse_html(text.as_ref().unwrap_or(&Cow::Borrowed(""))) {
-        Ok(()) => exposition::read(text.as_deref().map_or(&reply.body, str::as_bytes), reply.content_type(), selectors),
+        Ok(()) => exposition::read(text.as_deref().map_or(&reply.body, str::as_bytes), &reply.headers, selectors),
         Err(error) => vec![Err(error); selectors.len()],
     }
 }

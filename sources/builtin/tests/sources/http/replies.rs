@@ -78,7 +78,7 @@ async fn a_bad_reply_is_named_in_words_that_do_not_change() {
     for (reply, kind, ending) in [
         (Canned::bytes("").status(204), ErrorKind::BadReply, "the reply is empty"),
         (Canned::bytes("{\"depth\": 7"), ErrorKind::Partial, "cut short"),
-        (Canned::bytes("{\"depth\": NaN}"), ErrorKind::BadReply, "not JSON: expected value"),
+        (Canned::bytes("{\"depth\": None}"), ErrorKind::BadReply, "not JSON: expected value"),
         (Canned::bytes("{\"depth\": 7}{\"depth\": 8}"), ErrorKind::BadReply, "trailing characters"),
         (Canned::bytes(&b"{\"caf\xe9\": 7}"[..]), ErrorKind::BadReply, "not UTF-8 text"),
         (Canned::text("# HELP depth\ndepth 7\n"), ErrorKind::BadReply, "`series` in an http source"),

@@ -60,9 +60,24 @@ async fn a_large_page_is_read_from_end_to_end() {
 }
 
 #[tokio::test]
+async fn a_page_with_a_length_needs_no_final_line_feed() {
+    let (_pod, source) = pod_serving(Canned::text("depth 15")).await;
+    assert_eq!(source.values(&json!({"series": "depth"})).await, [15.0]);
+}
+
+#[tokio::test]
+async fn a_sum_that_is_incomplete_within_a_pod_is_a_lower_bound() {
+    let (_pod, source) = pod_serving(Canned::json(json!([{"depth": 3}, {"name": "new"}]))).await;
+    let reading = source.read(&json!({"value": "$[*].depth", "aggregate": "sum"})).await.unwrap();
+    assert_says(reading.lower_bound_reasons().next().unwrap(), "leaves out $[1]");
+    assert_eq!(values(reading), [3.0]);
+}
+
+#[tokio::test]
 async fn a_bad_page_is_no_answer_and_says_why() {
     let cases = [
-        (Canned::text("depth 15"), "cut short"),
+        (Canned::bytes("depth 15").header("content-type", "application/openmetrics-text"), "cut short"),
+        (Canned::json(json!("depth 15\n")), "a JSON string, not Prometheus text"),
         (Canned::text("<html><title>Whitelabel Error Page</title></html>\n"), "HTML"),
         (Canned::text("depth 1\n").status(503), "/metrics: HTTP 503"),
     ];

@@ -34,6 +34,8 @@ pub(super) struct Operands {
     numbers: Vec<f64>,
     /// What was missing.
     pub warning: Option<String>,
+    /// An item that the path passed over, so that the result may be too low.
+    pub left_out: Option<String>,
 }
 
 pub(super) fn operands(
@@ -47,9 +49,9 @@ pub(super) fn operands(
     if found.is_empty() {
         let miss = finder.miss(path, from)?;
         return Ok(match (miss.is_empty_collection, is_count) {
-            (true, true) => Operands { numbers: vec![0.0], warning: None },
-            (true, false) => Operands { numbers: Vec::new(), warning: Some(miss.why) },
-            (false, _) => Operands { numbers: vec![f64::NAN], warning: Some(miss.why) },
+            (true, true) => Operands { numbers: vec![0.0], warning: None, left_out: None },
+            (true, false) => Operands { numbers: Vec::new(), warning: Some(miss.why), left_out: None },
+            (false, _) => Operands { numbers: vec![f64::NAN], warning: Some(miss.why), left_out: None },
         });
     }
     if is_count {
@@ -58,7 +60,12 @@ pub(super) fn operands(
     if aggregate.is_none() && found.len() > 1 {
         return Err(bad_reply(format!("{path} has several matches; set aggregate to sum, min, max, avg or count")));
     }
-    let mut operands = Operands { numbers: Vec::new(), warning: finder.passed_over(path, from, found.len())? };
+    let mut operands = Operands::default();
+    let passed_over = finder.passed_over(path, from, found.len())?;
+    match aggregate {
+        Some(Aggregate::Sum | Aggregate::Max | Aggregate::Avg) => operands.left_out = passed_over,
+        _ => operands.warning = passed_over,
+    }
     for found in &found {
         let number = number(found)?;
         // -1 often means "unknown", and inside a sum nobody would see it.
@@ -81,10 +88,12 @@ pub(super) fn operands(
 fn count(finder: &mut Finder, path: &Path, from: &Match, matches: usize) -> Result<Operands, SourceError> {
     let named = if path.is_definite() { finder.all(path, from)?.pop() } else { None };
     match named.filter(|named| !named.value.is_array() && !path.query.segments.is_empty()) {
-        None => Ok(Operands { numbers: vec![matches as f64], warning: None }),
-        Some(named) if named.value.is_null() => {
-            Ok(Operands { numbers: vec![f64::NAN], warning: Some(format!("{} is null", named.place())) })
-        }
+        None => Ok(Operands { numbers: vec![matches as f64], warning: None, left_out: None }),
+        Some(named) if named.value.is_null() => Ok(Operands {
+            numbers: vec![f64::NAN],
+            warning: Some(format!("{} is null", named.place())),
+            left_out: None,
+        }),
         Some(named) => {
             let place = named.place();
             let kind = named.kind();
@@ -113,6 +122,7 @@ impl Operands {
     pub(super) fn join(&mut self, other: Self) {
         self.numbers.extend(other.numbers);
         self.warning = self.warning.take().or(other.warning);
+        self.left_out = self.left_out.take().or(other.left_out);
     }
 
     /// `None` is no data.

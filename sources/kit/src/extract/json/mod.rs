@@ -6,9 +6,12 @@ mod path;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::sync::LazyLock;
 
+use regex::{Captures, Regex};
 use serde_json::Value;
 use tidegauge_source::text::one_line;
 use tidegauge_source::{Arguments, ErrorKind, Labels, Reading, Sample, Selector, SettingErrors, SourceError};
@@ -38,7 +41,19 @@ pub(super) fn parse(text: &str) -> Result<Value, SourceError> {
         let message = format!("the reply has more than {MAX_VALUES} JSON values; ask for less");
         return Err(SourceError::new(ErrorKind::TooLarge, message));
     }
-    serde_json::from_str(text).map_err(|error| not_json(text, &error))
+    serde_json::from_str(text)
+        .or_else(|_| serde_json::from_str(&quote_non_finite(text)))
+        .map_err(|error| not_json(text, &error))
+}
+
+/// Python writes `NaN` and `Infinity` bare, which JSON forbids. In quotes they are read as those numbers.
+fn quote_non_finite(text: &str) -> Cow<'_, str> {
+    static STRING_OR_NON_FINITE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"?|NaN|-?Infinity"#).expect("the pattern is valid"));
+    STRING_OR_NON_FINITE.replace_all(text, |found: &Captures| match &found[0] {
+        string if string.starts_with('"') => string.to_owned(),
+        number => format!("\"{number}\""),
+    })
 }
 
 /// Each value but the outermost follows a comma or an opening bracket.
@@ -99,7 +114,10 @@ impl JsonReader {
         let Some(each) = &self.each else {
             let found = operands(&mut finder, &value, &root, self.aggregate)?;
             return Ok(match found.combine(self.aggregate, &value)? {
-                Some(number) => Reading { warnings: found.warning.into_iter().collect(), ..Reading::scalar(number) },
+                Some(number) => {
+                    let reading = Reading { warnings: found.warning.into_iter().collect(), ..Reading::scalar(number) };
+                    with_left_out(reading, found.left_out)
+                }
                 None => Reading::no_data(found.warning.unwrap_or_default()),
             });
         };
@@ -138,17 +156,27 @@ impl JsonReader {
             }
         }
         let mut reading = Reading::default();
+        let mut left_out = None;
         for (labels, found) in groups {
             // One item with no value spoils only the answers that select it.
             reading.push(Sample::new(labels, found.combine(self.aggregate, value)?.unwrap_or(f64::NAN)))?;
             if reading.warnings.is_empty() {
                 reading.warnings.extend(found.warning);
             }
+            left_out = left_out.or(found.left_out);
         }
         if reading.samples.iter().all(|sample| sample.value.is_nan()) {
             reading.samples.clear();
+            return Ok(reading);
         }
-        Ok(reading)
+        Ok(with_left_out(reading, left_out))
+    }
+}
+
+fn with_left_out(reading: Reading, left_out: Option<String>) -> Reading {
+    match left_out {
+        Some(why) => reading.at_least(why),
+        None => reading,
     }
 }
 

@@ -45,7 +45,9 @@ fn one_number_or_the_reason_why_not() {
         ("$.jobs[?@.state == 'failed']", Some(Count), "0"),
         ("$.none", Some(Count), "0"),
         ("$.none[*].id", Some(Count), "0"),
-        ("$.jobs[*].size", Some(Sum), "2; $.jobs[*].size leaves out $.jobs[1], which has the keys state"),
+        ("$.jobs[*].size", Some(Sum), "2; partial: $.jobs[*].size leaves out $.jobs[1], which has the keys state"),
+        ("$.jobs[*].size", Some(Min), "2; $.jobs[*].size leaves out $.jobs[1], which has the keys state"),
+        ("$.jobs[?@.size].size", Some(Sum), "2"),
         ("$.nothing", None, "$.nothing is null"),
         ("$.nothing", Some(Count), "$.nothing is null"),
         ("$.nothing[*]", Some(Count), "$.nothing[*] matches nothing: $.nothing is null"),
@@ -93,6 +95,17 @@ fn each_match_is_a_sample_and_none_is_lost() {
         let outcome = outcome(&reader, &document, "");
         assert_eq!(outcome.split("; add a label").next(), Some(expected.as_str()));
     }
+}
+
+#[test]
+fn numbers_that_are_not_finite_spoil_only_themselves() {
+    let document = parse(r#"{"depth": 12, "wait": NaN, "ends": [Infinity, -Infinity], "a \" NaN": 3}"#).unwrap();
+    for (path, expected) in
+        [("$.depth", "12"), ("$.wait", "$.wait is NaN"), ("$.ends[0]", "inf"), ("$.ends[1]", "-inf"), ("$.<<q>>", "3")]
+    {
+        assert_eq!(outcome(&reader(path, None).unwrap(), &document, "a \" NaN"), expected, "{path}");
+    }
+    assert_eq!(parse(r#"{"wait": NaN, "name": "Na"#).unwrap_err().kind(), ErrorKind::Partial);
 }
 
 #[test]
@@ -156,6 +169,12 @@ proptest! {
             prop_assert!(samples.iter().all(|sample| sample.value >= 1.0));
             prop_assert!(!samples.is_empty() || !warnings[0].is_empty());
         }
+    }
+
+    #[test]
+    fn valid_json_is_never_rewritten(texts in prop::collection::vec(r#"(NaN|-Infinity|"|\\|,|é){0,5}"#, 0..4)) {
+        let text = json!(texts).to_string();
+        prop_assert_eq!(quote_non_finite(&text), text.as_str());
     }
 
     #[test]
