@@ -67,7 +67,7 @@ impl Source for Prometheus {
     }
 
     async fn fetch(&self, query: &InstantQuery, arguments: &Arguments) -> Result<Reading, SourceError> {
-        let reading = self.replicas.first_answer(|replica| self.ask(replica, query, arguments)).await?;
+        let reading = self.replicas.best_answer(|replica| self.ask(replica, query, arguments)).await?;
         Ok(if reading.samples.is_empty() { reading.with_warning(query.promql.why_empty()) } else { reading })
     }
 }

@@ -1,5 +1,6 @@
 //! Calls to Prometheus's HTTP API.
 
+mod annotations;
 mod reply;
 
 use std::time::Duration;

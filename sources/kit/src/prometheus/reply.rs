@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use tidegauge_source::text::one_line;
 use tidegauge_source::{ErrorKind, Labels, Reading, Sample, SourceError};
 
+use super::annotations::{self, Severity};
 use crate::client::{Reply, bad_reply, not_json};
 
 const MAX_WARNINGS: usize = 3;
@@ -21,6 +22,7 @@ struct Envelope<D> {
     data: Option<D>,
     error: Option<String>,
     warnings: Option<Vec<String>>,
+    infos: Option<Vec<String>>,
     /// VictoriaMetrics' mark.
     is_partial: Option<bool>,
 }
@@ -46,40 +48,51 @@ struct Series<'a> {
     histogram: Option<IgnoredAny>,
 }
 
-/// The `data` of a successful reply, and the warnings to pass on.
+/// The `data` of a successful reply, and a reading that has its warnings and no sample yet.
 pub(super) fn open<'a, D: Deserialize<'a>>(
     reply: &Reply,
     text: &'a str,
     allow_partial: bool,
-) -> Result<(D, Vec<String>), SourceError> {
+) -> Result<(D, Reading), SourceError> {
     let envelope: Envelope<D> = serde_json::from_str(text).map_err(|error| not_json(text, &error))?;
     if envelope.status != "success" {
         let cause = reply.redactor.clean(&envelope.error.unwrap_or(envelope.status));
         return Err(SourceError::new(ErrorKind::Rejected, format!("the query failed: {cause}")));
     }
-    // Thanos and remote read report a missing store as a warning. The engine's remarks on a query have a prefix.
-    let mut notes = envelope.warnings.unwrap_or_default();
-    notes.sort_unstable();
-    let (mut warnings, mut gaps): (Vec<_>, Vec<_>) = notes
-        .iter()
-        .filter(|note| !note.starts_with("PromQL info"))
-        .map(|note| one_line(&reply.redactor.clean(note), 300))
-        .partition(|note| note.starts_with("PromQL warning"));
+    let mut warnings = Vec::new();
+    let mut gaps = Vec::new();
+    let judged_warnings = envelope.warnings.iter().flatten().map(|text| (annotations::of_warning(text), text));
+    let judged_infos = envelope.infos.iter().flatten().map(|text| (annotations::of_info(text), text));
+    for (severity, text) in judged_warnings.chain(judged_infos) {
+        let text = one_line(&reply.redactor.clean(text), 300);
+        match severity {
+            Severity::Info => {}
+            Severity::Warning => warnings.push(text),
+            Severity::Partial => gaps.push(text),
+        }
+    }
+    // The server's order changes from one reply to the next.
+    warnings.sort_unstable();
+    warnings.truncate(MAX_WARNINGS);
+    gaps.sort_unstable();
     if envelope.is_partial == Some(true) {
         gaps.push("a storage node did not answer".into());
     }
-    match gaps.first() {
-        Some(gap) if allow_partial => warnings.insert(0, format!("the reply is partial: {gap}")),
-        Some(gap) => return Err(SourceError::new(ErrorKind::Partial, format!("the reply is partial: {gap}"))),
-        None => {}
+    let mut annotated = Reading::default();
+    if let Some(gap) = gaps.first() {
+        let message = format!("the reply is partial: {gap}");
+        if !allow_partial {
+            return Err(SourceError::new(ErrorKind::Partial, message));
+        }
+        annotated = annotated.at_least(message);
     }
-    warnings.truncate(MAX_WARNINGS);
-    Ok((envelope.data.ok_or_else(|| bad_reply("the reply has no data field"))?, warnings))
+    annotated.warnings.extend(warnings);
+    Ok((envelope.data.ok_or_else(|| bad_reply("the reply has no data field"))?, annotated))
 }
 
 pub(super) fn reading(reply: &Reply, allow_partial: bool) -> Result<Reading, SourceError> {
     let text = reply.text()?;
-    let (data, warnings) = open::<Data>(reply, &text, allow_partial)?;
+    let (data, annotated) = open::<Data>(reply, &text, allow_partial)?;
     let result = data.result.get();
     let reading = match data.result_type.as_str() {
         "vector" if result == "null" => Reading::default(),
@@ -95,7 +108,7 @@ pub(super) fn reading(reply: &Reply, allow_partial: bool) -> Result<Reading, Sou
         "string" => return Err(bad_reply("the query gives a string, not a number")),
         _ => return Err(bad_reply("the query gives neither a vector nor a scalar")),
     };
-    Ok(Reading { warnings, ..reading })
+    Ok(Reading { samples: reading.samples, ..annotated })
 }
 
 fn number(Text(text): &Text) -> Result<f64, SourceError> {

@@ -36,14 +36,11 @@ impl StalenessProbe {
         if found.is_empty() {
             return refuse("the query reads no series at the present time, so there is no age to check");
         }
-        let seconds = limit.0.as_secs_f64();
         let mut clauses = Vec::new();
         for (position, (selector, range)) in found.iter().enumerate() {
-            clauses.push(format!("0 * (max(time() - timestamp({selector})) > {seconds}) + {position}"));
-            // A range reaches samples that are too old for `timestamp` to see.
-            clauses.extend(range.map(|range| {
-                format!("0 * (count(count_over_time({selector}{range})) unless count({selector})) + {position}")
-            }));
+            for test in staleness_tests(selector, *range, limit) {
+                clauses.push(format!("0 * ({test}) + {position}"));
+            }
         }
         let selectors = found.iter().map(|(selector, _)| Promql::parse(selector)).collect::<Result<_, _>>()?;
         Ok(Self { promql: Promql::parse(&clauses.join(" or "))?, selectors, limit })
@@ -58,6 +55,23 @@ impl StalenessProbe {
         let selector = selector.map_or_else(|| "the query".into(), |selector| one_line(&selector.fill(arguments), 200));
         Some(format!("stale samples: {selector} has a series with no sample in the last {} (maxSampleAge)", self.limit))
     }
+}
+
+/// Expressions that have a result if a series of `selector` is stale. A range gets a test of its own, as it reaches
+/// samples that are too old for an instant query to see.
+fn staleness_tests(selector: &str, range: Option<&str>, limit: Period) -> Vec<String> {
+    if !selector.starts_with('{') {
+        let mut tests = vec![format!("max(time() - timestamp({selector})) > {}", limit.0.as_secs_f64())];
+        tests.extend(range.map(|range| format!("count(count_over_time({selector}{range})) unless count({selector})")));
+        return tests;
+    }
+    // This selector may match series that differ only in their name. Most functions drop the name, and the server then
+    // refuses the duplicates. `last_over_time` keeps it, and a copy in another label lets `unless` see it.
+    let with_name = |vector: &str| format!(r#"label_replace({vector}, "tidegauge_name", "$1", "__name__", "(.*)")"#);
+    let recent = format!("last_over_time({selector}[{}ms])", limit.0.as_millis().max(1));
+    let mut tests = vec![format!("count({} unless {})", with_name(selector), with_name(&recent))];
+    tests.extend(range.map(|range| format!("count(last_over_time({selector}{range})) unless count({selector})")));
+    tests
 }
 
 /// Each selector with its range, but for those that `offset` or `@` move into the past on purpose.

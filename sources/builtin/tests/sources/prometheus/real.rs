@@ -21,6 +21,8 @@ pub(super) fn page(round: u64) -> String {
         r#"coupon_executor_queue_depth{{namespace="shop",pod="a.b"}} 5
 coupon_executor_queue_depth{{namespace="shop",pod="axb"}} 70
 lagging 9 {late}
+mail_jobs 3
+sms_jobs 4
 cache_gets_total{{cache="coupons",result="hit"}} {hits}
 cache_gets_total{{cache="coupons",result="miss"}} {round}
 {bucket}{{job="coupon-service",le="0.5"}} {round}
@@ -54,6 +56,14 @@ pub(super) async fn assert_reads_the_shop(source: &Configured) {
     let both = format!("{total} + sum(last_over_time(lagging[10m]))");
     assert_eq!(source.values(&within(&both, "1h")).await, [84.0]);
     assert_says(source.error(&within(&both, "100s")).await, "stale samples: lagging has a series with no sample");
+
+    // These series differ only in their name.
+    for promql in [r#"sum({__name__=~"NAMES"})"#, r#"sum(last_over_time({__name__=~"NAMES"}[10m]))"#] {
+        assert_eq!(source.values(&within(&promql.replace("NAMES", "mail_jobs|sms_jobs"), "100s")).await, [7.0]);
+        let one_is_late = promql.replace("NAMES", "mail_jobs|lagging");
+        assert_eq!(source.values(&within(&one_is_late, "1h")).await, [12.0]);
+        assert_says(source.error(&within(&one_is_late, "100s")).await, "stale samples");
+    }
 }
 
 #[tokio::test]

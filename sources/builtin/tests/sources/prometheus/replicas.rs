@@ -6,8 +6,8 @@ use serde_json::json;
 use tidegauge_lab::{Canned, Stub, eventually};
 use tidegauge_source::ErrorKind;
 
-use super::{query, source, vector};
-use crate::conformance::values;
+use super::{query, source, success, vector};
+use crate::conformance::{assert_says, values};
 
 #[tokio::test]
 async fn the_replica_that_has_data_is_kept_until_it_fails() {
@@ -21,7 +21,7 @@ async fn the_replica_that_has_data_is_kept_until_it_fails() {
     // A replica that answers with nothing may only just have started, so it does not take over.
     first.set("*", Canned::text("down").status(503));
     second.set("*", vector(&[]));
-    assert!(source.values(&query("x")).await.is_empty());
+    assert_says(source.error(&query("x")).await, "no data, which the other replicas do not confirm");
     first.set("*", vector(&["1"]));
     assert_eq!(source.values(&query("x")).await, [1.0]);
 
@@ -32,6 +32,33 @@ async fn the_replica_that_has_data_is_kept_until_it_fails() {
     assert_eq!(source.values(&query("x")).await, [2.0]);
     second.stop().await;
     assert_eq!(source.values(&query("x")).await, [1.0]);
+}
+
+#[tokio::test]
+async fn there_is_no_data_only_if_no_replica_has_any() {
+    let (first, second) = (Stub::start().await, Stub::start().await);
+    for nothing in [vector(&[]), vector(&["NaN"])] {
+        first.set("*", nothing);
+        second.set("*", vector(&["5000"]));
+        assert_eq!(source(json!({"url": [first.url(), second.url()]})).values(&query("x")).await, [5000.0]);
+    }
+    first.set("*", vector(&[]));
+    second.set("*", vector(&[]));
+    assert!(source(json!({"url": [first.url(), second.url()]})).values(&query("x")).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_whole_reply_wins_over_a_partial_one_that_is_allowed() {
+    let (first, second) = (Stub::start().await, Stub::start().await);
+    let source = || source(json!({"url": [first.url(), second.url()], "allowPartial": true}));
+    let mut partial = success("scalar", json!([1, "5"]));
+    partial["isPartial"] = true.into();
+    first.set("*", Canned::json(partial));
+    second.set("*", vector(&["9"]));
+    assert_eq!(source().values(&query("x")).await, [9.0]);
+    second.stop().await;
+    let reading = source().read(&query("x")).await.unwrap();
+    assert_eq!((reading.lower_bound_reasons().count(), reading.samples[0].value), (1, 5.0));
 }
 
 #[tokio::test]

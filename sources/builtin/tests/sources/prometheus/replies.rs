@@ -77,17 +77,32 @@ async fn a_partial_reply_fails_unless_it_is_allowed() {
         reply[key] = mark;
         Canned::json(reply)
     };
-    for reply in [marked("isPartial", json!(true)), marked("warnings", json!(["store eu-1 is unavailable"]))] {
+    for reply in [
+        marked("isPartial", json!(true)),
+        marked("warnings", json!(["store eu-1 is unavailable"])),
+        marked("warnings", json!(["store eu-1 is unavailable", "3 more warning annotations omitted"])),
+        marked("warnings", json!(["PromQL warning: encountered a mix of histograms and floats for aggregation (1:1)"])),
+        marked("warnings", json!(["PromQL warning: vector contains a mix of classic and native histograms"])),
+        marked("infos", json!(["PromQL info: ignored histogram in max aggregation (1:5)"])),
+    ] {
         stub.set("*", reply);
         assert_eq!(strict.read(&query("x")).await.unwrap_err().kind(), ErrorKind::Partial);
         let reading = lenient.read(&query("x")).await.unwrap();
-        assert_says(&reading.warnings[0], "the reply is partial");
+        assert_says(reading.lower_bound_reasons().next().unwrap(), "the reply is partial");
         assert_eq!(values(reading), [5.0]);
     }
     stub.set("*", marked("warnings", json!(["PromQL info: might not be a counter", "PromQL warning: odd bucket"])));
     assert_eq!(strict.read(&query("x")).await.unwrap().warnings, ["PromQL warning: odd bucket"]);
+    stub.set("*", marked("warnings", json!(["PromQL warning: odd bucket", "3 more warning annotations omitted"])));
+    assert_eq!(strict.read(&query("x")).await.unwrap().warnings, ["PromQL warning: odd bucket"]);
     stub.set("*", marked("isPartial", json!(false)));
     assert_eq!(strict.values(&query("x")).await, [5.0]);
+
+    for mut nothing in [success("vector", json!([])), success("scalar", json!([1, "NaN"]))] {
+        nothing["isPartial"] = true.into();
+        stub.set("*", Canned::json(nothing));
+        assert_eq!(lenient.read(&query("x")).await.unwrap_err().kind(), ErrorKind::Partial, "it is not no data");
+    }
 }
 
 #[tokio::test]
