@@ -59,6 +59,30 @@ metadata:
   labels:
     app.kubernetes.io/instance: tidegauge
     app.kubernetes.io/name: tidegauge
+  name: tidegauge:tidegauge:hpas
+rules:
+  - apiGroups:
+    - autoscaling
+    resources:
+    - horizontalpodautoscalers
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - apps
+    resources:
+    - deployments
+    - statefulsets
+    verbs:
+    - list
+    - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: tidegauge
+    app.kubernetes.io/name: tidegauge
   name: tidegauge:tidegauge:ca-bundle
 rules:
   - apiGroups:
@@ -112,6 +136,22 @@ subjects:
   - kind: ServiceAccount
     name: horizontal-pod-autoscaler
     namespace: kube-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: tidegauge
+    app.kubernetes.io/name: tidegauge
+  name: tidegauge:tidegauge:hpas
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: tidegauge:tidegauge:hpas
+subjects:
+  - kind: ServiceAccount
+    name: tidegauge
+    namespace: tidegauge
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

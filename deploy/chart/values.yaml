@@ -22,6 +22,8 @@ apis:
   takeOver: false
 
 rbac:
+  # Let the server list and watch HPAs, Deployments and StatefulSets, so that no estimate scales a workload down.
+  watchHpas: true
   # Resources that the server may list and watch, for the pods source and `describes`: [pods, deployments.apps].
   watch: []
   # Grant that in these namespaces alone. Empty means everywhere.

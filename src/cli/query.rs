@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use tidegauge_catalog::Kinds;
 
-use tidegauge_source::{Context, Selector};
+use async_trait::async_trait;
+use tidegauge_source::{Context, Pod, PodDirectory, PodWatch, Selector, SourceError};
 
 use super::Format;
 use tidegauge_cluster::{self as cluster, watch::ClusterPods};
-use tidegauge_engine::formula::STILL_FILLING;
-use tidegauge_engine::{Answer, Catalog, Clock, Engine, Origin, Refusal, RefusalKind, Request, State};
+use tidegauge_engine::{Catalog, Cause, Clock, Code, Engine, Request, State, Value};
 use tidegauge_server::api::{Quantity, Status, external_body};
 
 /// How long a formula with a time window is sampled at most.
@@ -50,60 +51,68 @@ pub struct Args {
 }
 
 pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
-    let (outcome, steps) = super::runtime()?.block_on(read(&args, &kinds))?;
+    let runtime = super::runtime()?;
+    let catalog = runtime.block_on(catalog(&args, &kinds))?;
+    let selector: Selector = match args.selector.parse() {
+        Ok(selector) => selector,
+        Err(error) => {
+            let message = format!("bad selector: {error}");
+            if args.output == Format::Json {
+                print_json(Status::because(Code::BadRequest, &message).to_json())?;
+            }
+            anyhow::bail!(message);
+        }
+    };
+    let request =
+        Request { metric: &args.metric, namespace: Some(&args.namespace), selector: &selector, objects: None };
+    let (outcome, steps) = runtime.block_on(read(catalog, &request));
     match args.output {
         _ if !args.explain || steps.is_empty() => {}
         Format::Text => super::print(&steps.join("\n"))?,
         Format::Json => eprintln!("{}", steps.join("\n")),
     }
-    for warning in outcome.iter().flat_map(|answer| &answer.warnings) {
-        eprintln!("warning: {warning}");
+    for warning in outcome.iter().flat_map(Value::warnings) {
+        eprintln!("warning: {}", warning.text);
     }
     match (&outcome, args.output) {
         (Ok(answer), Format::Text) => super::print(&table(&args.metric, answer))?,
-        (Ok(answer), Format::Json) => super::print(&String::from_utf8(external_body(&args.metric, answer))?)?,
-        (Err(refusal), Format::Json) => super::print(&String::from_utf8(Status::from(refusal.clone()).to_json())?)?,
+        (Ok(answer), Format::Json) => print_json(external_body(&args.metric, &answer.items, answer.at.wall))?,
+        (Err(cause), Format::Json) => print_json(Status::from(cause.clone()).to_json())?,
         (Err(_), Format::Text) => {}
     }
     outcome?;
     Ok(ExitCode::SUCCESS)
 }
 
-async fn read(args: &Args, kinds: &Kinds) -> anyhow::Result<(Result<Answer, Refusal>, Vec<String>)> {
-    let engine = Engine::on_demand(catalog(args, kinds).await?, Clock::system());
-    let selector: Selector = match args.selector.parse() {
-        Ok(selector) => selector,
-        Err(error) => {
-            let refusal = Refusal { kind: RefusalKind::BadRequest, message: format!("bad selector: {error}") };
-            return Ok((Err(refusal), Vec::new()));
-        }
-    };
-    let request =
-        Request { metric: &args.metric, namespace: Some(&args.namespace), selector: &selector, objects: None };
-    let (mut outcome, mut steps) = engine.explain(&request).await;
+fn print_json(body: Vec<u8>) -> anyhow::Result<()> {
+    super::print(&String::from_utf8(body)?)
+}
+
+async fn read(catalog: Catalog, request: &Request<'_>) -> (Result<Value, Cause>, Vec<String>) {
+    let engine = Engine::on_demand(catalog, Clock::system());
+    let (mut outcome, mut steps) = engine.explain(request).await;
     if is_filling(&outcome) {
         eprintln!("sampling for up to {LONGEST_SAMPLING:?}, as the formula has a time window");
     }
     let started = Instant::now();
     while is_filling(&outcome) && started.elapsed() < LONGEST_SAMPLING {
         tokio::time::sleep(SAMPLING_STEP).await;
-        (outcome, steps) = engine.explain(&request).await;
+        (outcome, steps) = engine.explain(request).await;
     }
-    Ok((outcome, steps))
+    (outcome, steps)
 }
 
-fn is_filling(outcome: &Result<Answer, Refusal>) -> bool {
+fn is_filling(outcome: &Result<Value, Cause>) -> bool {
     match outcome {
-        Ok(answer) => answer.warnings.iter().any(|warning| warning.contains(STILL_FILLING)),
-        Err(refusal) => refusal.message.contains(STILL_FILLING),
+        Ok(value) => value.provenance.filling().is_some(),
+        Err(cause) => cause.code() == Code::WindowFilling,
     }
 }
 
 /// Looks for a cluster only if the config reads pods.
 async fn catalog(args: &Args, kinds: &Kinds) -> anyhow::Result<Catalog> {
     let offline = super::load_config(kinds, &args.config, Context::default())?.catalog;
-    let reads_pods = |origin: &Origin| matches!(origin, Origin::Source(feed) if feed.call.backend.kind == "pods");
-    if !offline.metrics().iter().any(|metric| reads_pods(&metric.origin)) {
+    if !reads_pods(args, kinds)? {
         return Ok(offline);
     }
     match cluster::kubectl_config(args.kubeconfig.as_deref()).await.and_then(cluster::client) {
@@ -119,7 +128,33 @@ async fn catalog(args: &Args, kinds: &Kinds) -> anyhow::Result<Catalog> {
     }
 }
 
-fn table(metric: &str, answer: &Answer) -> String {
+/// Whether any source asks for pods when it is offered some.
+fn reads_pods(args: &Args, kinds: &Kinds) -> anyhow::Result<bool> {
+    let offered = Arc::new(OfferedPods::default());
+    super::load_config(kinds, &args.config, Context { pods: Some(offered.clone()) })?;
+    Ok(offered.is_asked.load(Ordering::Relaxed))
+}
+
+#[derive(Default)]
+struct OfferedPods {
+    is_asked: AtomicBool,
+}
+
+impl PodDirectory for OfferedPods {
+    fn watch(&self, _: &str, _: &Selector) -> Arc<dyn PodWatch> {
+        self.is_asked.store(true, Ordering::Relaxed);
+        Arc::new(Self::default())
+    }
+}
+
+#[async_trait]
+impl PodWatch for OfferedPods {
+    async fn pods(&self) -> Result<Vec<Arc<Pod>>, SourceError> {
+        Ok(Vec::new())
+    }
+}
+
+fn table(metric: &str, answer: &Value) -> String {
     let plain = |value: f64| tidegauge_source::parse_number(&Quantity(value).to_string()).unwrap_or(value);
     let mut lines = Vec::new();
     for item in answer.items.iter() {
@@ -129,8 +164,9 @@ fn table(metric: &str, answer: &Answer) -> String {
     if answer.items.len() > 1 {
         lines.push(format!("sum {}", plain(answer.items.iter().map(|item| item.value).sum())));
     }
-    if answer.state != State::Fresh {
-        lines.push(format!("state {}", answer.state.as_str()));
+    let state = answer.provenance.state();
+    if state != State::Fresh {
+        lines.push(format!("state {}", state.as_str()));
     }
     lines.join("\n")
 }

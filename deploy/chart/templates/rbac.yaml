@@ -13,6 +13,13 @@ metadata:
 {{- $autoscaler := dict "name" "horizontal-pod-autoscaler" "namespace" "kube-system" }}
 {{- include "tidegauge.grant" (dict "root" . "purpose" "autoscaler" "rules" $readMetrics "subject" $autoscaler) }}
 
+{{- /* On unless it is false: an upgrade with --reuse-values may not have the key. */}}
+{{- if ne (toString .Values.rbac.watchHpas) "false" }}
+{{- $hpas := dict "apiGroups" (list "autoscaling") "resources" (list "horizontalpodautoscalers") "verbs" (list "list" "watch") }}
+{{- $workloads := dict "apiGroups" (list "apps") "resources" (list "deployments" "statefulsets") "verbs" (list "list" "watch") }}
+{{- include "tidegauge.grant" (dict "root" . "purpose" "hpas" "rules" (list $hpas $workloads)) }}
+{{- end }}
+
 {{- if or .Values.rbac.forward (include "tidegauge.config" . | fromYaml).forward }}
 {{- include "tidegauge.grant" (dict "root" . "purpose" "forward" "rules" $readMetrics) }}
 {{- end }}

@@ -8,8 +8,7 @@ use super::node::Entry;
 use super::problem::Report;
 use super::references::{self, References};
 use tidegauge_engine::{
-    Call, Catalog, Feed, Fingerprint, Metric, MetricId, NAMESPACE_PLACEHOLDER, Origin, Readers, SharedQuery,
-    fingerprint,
+    Call, Catalog, Fingerprint, Metric, NAMESPACE_PLACEHOLDER, Origin, Readers, SourceQuery, fingerprint,
 };
 
 pub fn link(entries: &[Entry], drafts: Vec<Option<Draft>>, report: &Report<'_>) -> Option<Catalog> {
@@ -18,19 +17,13 @@ pub fn link(entries: &[Entry], drafts: Vec<Option<Draft>>, report: &Report<'_>) 
     let calls = calls(&drafts);
     let mut ids = vec![0; order.len()];
     let mut drafts = drafts;
-    let mut metrics: Vec<Metric> = Vec::with_capacity(order.len());
+    let mut metrics: Vec<Arc<Metric>> = Vec::with_capacity(order.len());
     for index in order {
         ids[index] = metrics.len();
         let References { inputs, fallbacks } = &references[index];
-        let to_ids = |indexes: &[usize]| indexes.iter().map(|index| ids[*index]).collect();
-        metrics.push(metric(
-            &entries[index].key,
-            drafts[index].take()?,
-            to_ids(inputs),
-            to_ids(fallbacks),
-            &metrics,
-            &calls,
-        )?);
+        let linked = |indexes: &[usize]| indexes.iter().map(|index| metrics[ids[*index]].clone()).collect();
+        let metric = metric(&entries[index].key, drafts[index].take()?, linked(inputs), linked(fallbacks), &calls)?;
+        metrics.push(Arc::new(metric));
     }
     Some(Catalog::new(metrics))
 }
@@ -59,7 +52,7 @@ fn calls(drafts: &[Option<Draft>]) -> HashMap<Fingerprint, Arc<Call>> {
     let call = |(id, feeds): (Fingerprint, BTreeMap<Fingerprint, &DraftFeed>)| {
         let source = &feeds.values().next()?.source;
         let fetcher = source.source.clone().fetcher(feeds.values().map(|feed| feed.prepared.query.clone()).collect());
-        let queries = feeds.keys().copied().map(SharedQuery::new).collect();
+        let queries = feeds.keys().copied().collect();
         Some((id, Arc::new(Call::new(id, source.backend.clone(), queries, fetcher))))
     };
     grouped.into_iter().filter_map(call).collect()
@@ -68,17 +61,16 @@ fn calls(drafts: &[Option<Draft>]) -> HashMap<Fingerprint, Arc<Call>> {
 fn metric(
     name: &str,
     draft: Draft,
-    inputs: Vec<MetricId>,
-    fallback_metrics: Vec<MetricId>,
-    earlier: &[Metric],
+    inputs: Vec<Arc<Metric>>,
+    fallback_metrics: Vec<Arc<Metric>>,
     calls: &HashMap<Fingerprint, Arc<Call>>,
 ) -> Option<Metric> {
-    let input_metrics: Vec<&Metric> = inputs.iter().map(|id| &earlier[*id]).collect();
+    let input_metrics: Vec<&Metric> = inputs.iter().map(Arc::as_ref).collect();
     let (origin, placeholders, measured) = match draft.origin? {
         DraftOrigin::Source(feed) => {
             let call = calls.get(&feed.call_id)?.clone();
-            let position = call.position_of(feed.query_id)?;
-            (Origin::Source(Feed { call, position }), feed.prepared.placeholders, feed.keys_id)
+            let position = call.queries.binary_search(&feed.query_id).ok()?;
+            (Origin::Source(SourceQuery { call, position }), feed.prepared.placeholders, feed.keys_id)
         }
         DraftOrigin::Formula(formula) => {
             let mut placeholders: Vec<String> =
@@ -87,11 +79,11 @@ fn metric(
             placeholders.dedup();
             let input_ids: Vec<Fingerprint> = input_metrics.iter().map(|input| input.fingerprint).collect();
             let measured = fingerprint((formula.text.split_whitespace().collect::<String>(), input_ids));
-            (Origin::Formula { formula, inputs }, placeholders, measured)
+            (Origin::Formula { formula: Arc::new(formula), inputs: inputs.clone() }, placeholders, measured)
         }
     };
     let readers = draft.namespaces.map_or_else(|| inherited_readers(&input_metrics), Readers::Listed);
-    let fallbacks: Vec<&Metric> = fallback_metrics.iter().map(|id| &earlier[*id]).collect();
+    let fallbacks: Vec<&Metric> = fallback_metrics.iter().map(Arc::as_ref).collect();
     let varies_by_namespace = draft.namespace_label.is_some()
         || placeholders.iter().any(|name| name == NAMESPACE_PLACEHOLDER)
         || input_metrics.iter().chain(&fallbacks).any(|other| other.varies_by_namespace)
@@ -110,7 +102,6 @@ fn metric(
         describes: draft.describes,
         placeholders,
         varies_by_namespace,
-        activity: Arc::default(),
     })
 }
 

@@ -18,13 +18,13 @@ use serde_json::json;
 use tidegauge_source::is_namespace;
 use tokio::sync::Notify;
 
+use crate::watch::follow::{LONGEST_WATCH, WATCH_SECONDS};
+
 const API_SERVICES: [&str; 3] =
     ["v1beta1.external.metrics.k8s.io", "v1beta1.custom.metrics.k8s.io", "v1beta2.custom.metrics.k8s.io"];
 const FIELD_MANAGER: &str = "tidegauge";
 const REWATCH_PAUSE: Duration = Duration::from_secs(2);
 const FORBIDDEN_PAUSE: Duration = Duration::from_secs(60);
-/// kube-apiserver ends a watch after 290 s, so one that outlasts this has lost its peer.
-const LONGEST_WATCH: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug)]
 pub struct ServiceName {
@@ -207,8 +207,10 @@ async fn merge<K: Clone + DeserializeOwned + Debug>(
 }
 
 async fn watch_one<K: Clone + DeserializeOwned + Debug>(api: &Api<K>, name: &str, changed: &Notify) {
-    let parameters = WatchParams::default().fields(&format!("metadata.name={name}")).disable_bookmarks();
+    let parameters =
+        WatchParams::default().fields(&format!("metadata.name={name}")).timeout(WATCH_SECONDS).disable_bookmarks();
     loop {
+        let opened = tokio::time::Instant::now();
         let watching = async {
             let mut events = pin!(api.watch(&parameters, "0").await?);
             // An object that was deleted between two watches sends no event.
@@ -222,8 +224,12 @@ async fn watch_one<K: Clone + DeserializeOwned + Debug>(api: &Api<K>, name: &str
             Ok(())
         };
         let outcome = tokio::time::timeout(LONGEST_WATCH, watching).await;
-        let is_forbidden = matches!(outcome, Ok(Err(error)) if has_code(&error, 403));
-        tokio::time::sleep(if is_forbidden { FORBIDDEN_PAUSE } else { REWATCH_PAUSE }).await;
+        let pause = match outcome {
+            Ok(Err(error)) if has_code(&error, 403) => FORBIDDEN_PAUSE,
+            Ok(Ok(())) => REWATCH_PAUSE.saturating_sub(opened.elapsed()),
+            Ok(Err(_)) | Err(_) => REWATCH_PAUSE,
+        };
+        tokio::time::sleep(pause).await;
     }
 }
 

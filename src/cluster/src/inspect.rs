@@ -29,6 +29,8 @@ pub struct Unread {
     /// Absent if there was no reply, or one that makes no sense.
     pub code: Option<u16>,
     pub message: String,
+    /// The reasons in its `details.causes`.
+    pub causes: Vec<String>,
 }
 
 impl Unread {
@@ -41,7 +43,7 @@ impl Unread {
     }
 
     fn without_code(message: impl AsRef<str>) -> Self {
-        Self { code: None, message: one_line(message.as_ref(), MAX_MESSAGE_CHARS) }
+        Self { code: None, message: one_line(message.as_ref(), MAX_MESSAGE_CHARS), causes: Vec::new() }
     }
 }
 
@@ -61,6 +63,10 @@ impl Reply {
         let values = self.headers.get_all(header::WARNING).iter();
         let quoted = values.filter_map(|value| value.to_str().ok()?.split_once('"')?.1.strip_suffix('"'));
         quoted.map(|text| text.replace("\\\"", "\"").replace("\\\\", "\\")).collect()
+    }
+
+    pub fn header_values(&self, name: &str) -> Vec<&str> {
+        self.headers.get_all(name).iter().filter_map(|value| value.to_str().ok()).collect()
     }
 
     /// The server's time, as the clock of a laptop may be off.
@@ -138,7 +144,7 @@ impl Inspector {
                 return Ok((root, found.name));
             }
         }
-        Err(Unread { code: Some(404), message: format!("no kind {kind}") })
+        Err(Unread { code: Some(404), ..Unread::without_code(format!("no kind {kind}")) })
     }
 
     async fn call(&self, path: &str, body: Vec<u8>) -> Result<Arc<Reply>, Unread> {
@@ -164,10 +170,12 @@ impl Inspector {
         if head.status.is_success() {
             return Ok(Reply { headers: head.headers, body });
         }
-        let message = serde_json::from_slice::<Status>(&body).ok().and_then(|status| status.message);
-        let message =
-            message.unwrap_or_else(|| format!("HTTP {} {}", head.status.as_u16(), String::from_utf8_lossy(&body)));
-        Err(Unread { code: Some(head.status.as_u16()), message: one_line(&message, MAX_MESSAGE_CHARS) })
+        let code = head.status.as_u16();
+        let status = serde_json::from_slice::<Status>(&body).unwrap_or_default();
+        let message = status.message.unwrap_or_else(|| format!("HTTP {code} {}", String::from_utf8_lossy(&body)));
+        let causes = status.details.and_then(|details| details.causes).unwrap_or_default();
+        let causes = causes.into_iter().filter_map(|cause| cause.reason).collect();
+        Err(Unread { code: Some(code), causes, ..Unread::without_code(message) })
     }
 }
 

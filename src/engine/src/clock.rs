@@ -25,7 +25,7 @@ impl Clock {
         Self { origin: Some(Moment { instant: Instant::now(), wall }) }
     }
 
-    pub(super) fn now(self) -> Moment {
+    pub(crate) fn now(self) -> Moment {
         let instant = Instant::now();
         let wall = match self.origin {
             Some(origin) => origin.wall.checked_add(instant - origin.instant).unwrap_or(Timestamp::MAX),

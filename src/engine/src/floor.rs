@@ -6,6 +6,7 @@ use croner::Cron;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+#[derive(Clone)]
 pub struct FloorWindow {
     pub schedule: Schedule,
     pub value: f64,
@@ -13,6 +14,7 @@ pub struct FloorWindow {
     pub ramp: Duration,
 }
 
+#[derive(Clone)]
 pub enum Schedule {
     Dated {
         from: Timestamp,
@@ -26,16 +28,18 @@ pub enum Schedule {
     },
 }
 
-/// The highest floor in force, if any.
-pub fn level(windows: &[FloorWindow], now: Timestamp) -> Option<f64> {
-    windows.iter().filter_map(|window| window.level(now)).reduce(f64::max)
-}
-
 impl FloorWindow {
-    fn level(&self, now: Timestamp) -> Option<f64> {
+    /// Absent outside the window and its ramp.
+    pub(crate) fn level(&self, now: Timestamp) -> Option<f64> {
         let opens_in = self.schedule.opening(now)?.duration_since(now).as_secs_f64();
         let ramp = self.ramp.as_secs_f64();
-        if opens_in <= 0.0 { Some(self.value) } else { (opens_in < ramp).then(|| self.value * (1.0 - opens_in / ramp)) }
+        if opens_in <= 0.0 {
+            Some(self.value)
+        } else if opens_in < ramp {
+            Some(self.value * (1.0 - opens_in / ramp))
+        } else {
+            None
+        }
     }
 }
 

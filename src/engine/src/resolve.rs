@@ -1,166 +1,217 @@
-//! The order in which answers are tried: the metric's own origin, fallback metrics, the last good value, the
-//! fallback number; and the floor over all of them.
+//! What is served: the table of that name in `docs/config.md`, row by row.
 
 use std::sync::Arc;
 
 use futures::FutureExt;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, join_all};
 
-use super::cache::Look;
-use super::scope::Scope;
-use super::select::select;
-use super::stand_in::{configured_value, raised, still_asked};
-use super::value::{Basis, Failure, Nature, Value};
-use super::{Feed, Metric, Origin, Readers, RefusalKind, State, floor, formula};
+use crate::evaluate::evaluate;
+use crate::formula::{Formula, Usage};
+use crate::items;
+use crate::metric::{Metric, Origin};
+use crate::outcome::{Cause, Code, Problem, Provenance, Value};
+use crate::read::{last_good, read_source};
+use crate::request::Question;
+use crate::scope::Scope;
+use crate::store::Asker;
 
-pub async fn resolve<'a>(metric: &'a Metric, scope: Scope<'a>) -> Result<Value, Failure> {
+/// The best number there is, raised to the floor. `guard.rs` then decides whether an estimate may be served.
+pub async fn resolve<'a>(metric: &'a Metric, scope: Scope<'a>) -> Result<Value, Cause> {
     let scope = scope.entering(metric);
-    let last_good = &scope.engine.last_good;
-    let key = last_good.key(metric, &scope);
-    let remembered = last_good.get(key);
-    let own = match &metric.origin {
-        Origin::Source(feed) => read_source(metric, feed, &scope, remembered.as_deref()).await,
-        Origin::Formula { formula, inputs } => formula::read(metric, formula, inputs, scope).boxed().await,
-    };
-    let (outcome, cause) = match own {
-        Ok(value) => (Ok(value), None),
-        Err(failure) if failure.nature == Nature::Refused => return Err(failure),
-        Err(failure) => {
-            scope.note(metric, || format!("no value of its own: {}", failure.refusal));
-            let cause = (failure.nature != Nature::Mismatch).then(|| failure.refusal.message.clone());
-            (recover(metric, scope, failure, remembered.as_deref()).boxed().await, cause)
-        }
-    };
-    if let Some(value) = outcome.as_ref().ok().filter(|value| value.is_current())
-        && remembered.is_none_or(|old| !Arc::ptr_eq(&old.items, &value.items))
-    {
-        last_good.set(key, value.clone());
+    let resolver = Resolver { metric, question: scope.question(metric), scope };
+    if scope.sampled != Some(metric.fingerprint) {
+        scope.store.metrics.mark_asked(metric, &resolver.question, scope.asker);
     }
-    let outcome = apply_floor(metric, &scope, outcome);
-    metric.activity.record(metric, &outcome, cause, scope.engine.clock);
+    let outcome = resolver.best_value().await;
     if let Ok(value) = &outcome {
-        scope.note(metric, || format!("= {} ({})", value.total(), value.state.as_str()));
+        resolver.remember(value);
     }
-    outcome
+    let value = resolver.with_floor(outcome)?;
+    scope.explain(metric, || format!("= {} ({})", value.total(), value.provenance.state().as_str()));
+    Ok(value)
 }
 
-/// [`resolve`] for inputs and fallbacks, where the future would otherwise contain itself.
-pub fn resolve_other<'a>(metric: &'a Metric, scope: Scope<'a>) -> BoxFuture<'a, Result<Value, Failure>> {
-    resolve(metric, scope).boxed()
-}
-
-async fn read_source(
-    metric: &Metric,
-    feed: &Feed,
-    scope: &Scope<'_>,
-    remembered: Option<&Value>,
-) -> Result<Value, Failure> {
-    let arguments = scope.arguments(metric)?;
-    scope.note(metric, || format!("{}: {}", metric.origin_name(), feed.call.describe(feed.position, &arguments)));
-    let slot = scope.engine.slots.get(&feed.call, arguments);
-    let slot =
-        slot.map_err(|limit| Failure::of_origin(metric, limit).but(Nature::Refused, RefusalKind::TooManyRequests))?;
-    let Look { latest, is_current, last_with_samples } =
-        slot.look(feed, metric.timing.interval, scope.deadline, scope.engine.clock).await;
-
-    let slow = || Failure::of_origin(metric, "no answer yet: the backend is slow or hung");
-    let failure = match latest {
-        Some(Ok(snapshot)) if is_current => {
-            // Most reads see the reading that the one before them saw.
-            let is_same = |value: &&Value| value.at == snapshot.at && value.state == State::Fresh;
-            match remembered.filter(is_same).filter(|_| scope.explanation.is_none() && scope.objects.is_none()) {
-                Some(value) => return Ok(value.clone()),
-                None => select(metric, scope, &snapshot),
-            }
-        }
-        // A call that is only slow has not failed, so no fallback takes over yet.
-        Some(Ok(snapshot)) if snapshot.at.instant.elapsed() <= metric.timing.max_age => {
-            select(metric, scope, &snapshot)
-                .map(|value| value.marked(State::Held, format!("{}; serving the reading before", slow().refusal)))
-        }
-        Some(Ok(_)) | None => Err(slow()),
-        Some(Err(error)) => Err(Failure::of_origin(metric, error)),
-    };
-    let unexplained = Scope { explanation: None, ..*scope };
-    failure.map_err(|failure| match failure.nature {
-        Nature::Failed => {
-            failure.with_standby(last_with_samples.and_then(|old| select(metric, &unexplained, &old).ok()))
-        }
-        _ => failure,
+/// [`resolve`] for an input or a fallback. It is boxed, or the future would contain itself.
+fn resolve_other<'a>(metric: &'a Metric, scope: Scope<'a>) -> BoxFuture<'a, Result<Value, Cause>> {
+    Box::pin(async move {
+        let outcome = resolve(metric, scope).await;
+        scope.store.metrics.with_activity(metric, |activity| activity.record(metric, &outcome, scope.clock.now()));
+        outcome
     })
 }
 
-/// On failure, the standby of the result is the last good value, for the floor to respect.
-async fn recover<'a>(
+struct Resolver<'a> {
     metric: &'a Metric,
     scope: Scope<'a>,
-    mut failure: Failure,
-    remembered: Option<&Value>,
-) -> Result<Value, Failure> {
-    let cause = failure.refusal.message.clone();
-    let mut standbys: Vec<Value> = failure.standby.take().map(|value| *value).into_iter().collect();
-    let may_read =
-        |other: &&Metric| matches!(metric.readers, Readers::Listed(_)) || other.readers.admit(scope.namespace);
-    let fallbacks = metric.fallback_metrics.iter().map(|id| &scope.catalog.metrics()[*id]);
-    // A formula is one number, so it cannot speak for objects.
-    let fallbacks = fallbacks.filter(|other| scope.objects.is_none() || matches!(other.origin, Origin::Source(_)));
-    for fallback in fallbacks.filter(may_read).filter(|_| failure.nature != Nature::Mismatch) {
-        match resolve_other(fallback, scope).await {
-            Ok(value) if value.is_current() => {
-                return Ok(value.marked(State::Fallback, format!("{cause}; serving {}", fallback.name)));
-            }
-            Ok(value) => standbys.push(value),
-            Err(other) => failure.refusal.message.push_str(&format!("; fallback {}", other.refusal)),
-        }
-    }
-
-    let (configured, mut measured): (Vec<Value>, Vec<Value>) =
-        standbys.into_iter().partition(|value| value.basis == Basis::Configured);
-    measured.extend(remembered.cloned());
-    let last_good = measured.into_iter().max_by_key(|value| (value.at.instant, value.basis == Basis::Held));
-    if failure.nature != Nature::Failed {
-        return Err(failure.with_standby(last_good));
-    }
-
-    // A held standby has passed the `maxAge` of the metric that held it.
-    let can_hold = |value: &&Value| {
-        value.basis == Basis::Held || value.basis == Basis::Live && value.at.instant.elapsed() <= metric.timing.max_age
-    };
-    if let Some(value) = last_good.as_ref().filter(can_hold)
-        && let items = still_asked(&value.items, &scope)
-        && !items.is_empty()
-    {
-        let held = Value { items, basis: Basis::Held, warnings: Vec::new(), ..value.clone() };
-        return Ok(held.marked(State::Held, format!("{cause}; serving the last good reading")));
-    }
-    let number = configured.iter().map(Value::total).chain(metric.fallback_number).reduce(f64::max);
-    match number.and_then(|number| configured_value(metric, &scope, number, last_good.as_ref())) {
-        Some(value) => Ok(value.marked(
-            State::Fallback,
-            format!("{cause}; serving the fallback number or the last good value, whichever is higher"),
-        )),
-        None => Err(failure.with_standby(last_good)),
-    }
+    question: Question,
 }
 
-fn apply_floor(metric: &Metric, scope: &Scope<'_>, outcome: Result<Value, Failure>) -> Result<Value, Failure> {
-    if metric.floor.is_empty() || scope.skips_floor {
-        return outcome;
-    }
-    let Some(level) = floor::level(&metric.floor, scope.engine.clock.now().wall) else { return outcome };
-    scope.note(metric, || format!("the floor is {level}"));
-    match outcome {
-        Ok(value) if value.total() >= level => Ok(value),
-        Ok(value) => {
-            let raised = Value { items: raised(&value.items, level, scope), ..value };
-            Ok(raised.marked(State::Floor, format!("{}: raised to the planned floor", metric.name)))
+impl Resolver<'_> {
+    async fn best_value(&self) -> Result<Value, Cause> {
+        let own = match &self.metric.origin {
+            Origin::Source(query) => read_source(self.metric, query, &self.scope, &self.question).await,
+            Origin::Formula { formula, inputs } => self.read_formula(formula, inputs).boxed().await,
+        };
+        let (cause, own) = match own {
+            Err(cause) => (cause, None),
+            Ok(value) => match self.shortfall(&value) {
+                Some(cause) => (cause, Some(value)),
+                // The reading is good, or `whenNoData` covers it, or the call is only slow.
+                None => return Ok(value),
+            },
+        };
+        self.scope.explain(self.metric, || format!("no value of its own: {cause}"));
+
+        // The request is wrong, or there are samples and it matches none.
+        if cause.code().refuses_the_request() || cause.code().is_mismatch() {
+            return Err(cause);
         }
-        Err(failure) => match configured_value(metric, scope, level, failure.standby.as_deref()) {
-            Some(value) => Ok(value.marked(
-                State::Floor,
-                format!("{}; serving the planned floor or the last good value, whichever is higher", failure.refusal),
-            )),
-            None => Err(failure),
-        },
+        self.fall_back(cause, own).boxed().await
+    }
+
+    /// `own` is what a formula made of inputs that are not current, or of a window that is not full.
+    async fn fall_back(&self, cause: Cause, own: Option<Value>) -> Result<Value, Cause> {
+        // The first fallback metric that has a current value.
+        let mut failures = Vec::new();
+        let mut second_best: Vec<Value> = own.iter().cloned().collect();
+        let mut filling_fallback = None;
+        for fallback in self.fallbacks() {
+            let via_fallback =
+                |of| Provenance::FallbackMetric { cause: cause.clone(), name: fallback.name.clone(), of };
+            match resolve_other(fallback, self.scope).await {
+                Ok(value) if value.provenance.is_current() => return Ok(value.via(via_fallback)),
+                Ok(value) => match value.provenance.filling().cloned() {
+                    Some(filling) => {
+                        failures.push(filling);
+                        filling_fallback.get_or_insert(value.via(via_fallback));
+                    }
+                    None => second_best.push(value),
+                },
+                Err(failure) => failures.push(failure),
+            }
+        }
+
+        // A window is filling: the value so far.
+        if cause.code() == Code::WindowFilling {
+            return own.ok_or(cause.with_fallbacks(failures));
+        }
+
+        // The last good value, within `maxAge`.
+        let (numbers, held): (Vec<Value>, Vec<Value>) =
+            second_best.into_iter().partition(|value| value.provenance.is_configured());
+        let latest = self.latest_of(held);
+        if let Some(value) = latest.as_ref().and_then(|value| self.held(value, &cause)) {
+            return Ok(value);
+        }
+
+        // The fallback number, or the last good value if that is higher.
+        let number = numbers.iter().map(Value::total).chain(self.metric.fallback_number).reduce(f64::max);
+        let provenance = Provenance::FallbackNumber(cause.clone());
+        let from_number = number.and_then(|number| self.configured(number, latest.as_ref(), provenance));
+
+        // For an HPA, a fallback metric's value so far, if that is higher still.
+        if let Some(so_far) = filling_fallback
+            && self.scope.asker == Asker::Hpa
+            && from_number.as_ref().is_none_or(|value| so_far.total() > value.total())
+        {
+            return Ok(so_far);
+        }
+        from_number.ok_or(cause.with_fallbacks(failures))
+    }
+
+    fn with_floor(&self, outcome: Result<Value, Cause>) -> Result<Value, Cause> {
+        let Self { metric, scope, .. } = self;
+        if metric.floor.is_empty() || scope.skips_floor {
+            return outcome;
+        }
+        let Some(level) = metric.floor_at(scope.clock.now().wall) else { return outcome };
+        scope.explain(metric, || format!("the floor is {level}"));
+        match outcome {
+            Ok(value) if value.total() >= level => Ok(value),
+            Ok(value) => {
+                let raised = Value { items: items::raised(&value.items, level, scope.objects), ..value };
+                Ok(raised.via(|of| Provenance::RaisedToFloor { metric: metric.name.clone(), of }))
+            }
+            Err(cause) if cause.code().refuses_the_request() => Err(cause),
+            Err(cause) => {
+                let last_good = last_good(metric, scope, &self.question);
+                self.configured(level, last_good.as_deref(), Provenance::Floor(cause.clone())).ok_or(cause)
+            }
+        }
+    }
+
+    async fn read_formula(&self, formula: &Formula, metrics: &[Arc<Metric>]) -> Result<Value, Cause> {
+        let reads = formula.inputs.iter().zip(metrics).map(|(input, metric)| {
+            let allows_negative = input.usage == Usage::Clamped;
+            resolve_other(metric, Scope { allows_negative, skips_floor: input.is_counter(), ..self.scope })
+        });
+        let reads: Vec<_> = reads.collect();
+        let mut inputs = Vec::new();
+        if self.scope.explanation.is_some() {
+            // One after the other, so that the explanation reads in order.
+            for read in reads {
+                inputs.push(read.await);
+            }
+        } else {
+            inputs = join_all(reads).await;
+        }
+        evaluate(self.metric, formula, &inputs, &self.scope, &self.question)
+    }
+
+    /// Why the value of the metric's own origin is not good enough to pass over the fallbacks.
+    fn shortfall(&self, value: &Value) -> Option<Cause> {
+        if let Some(filling) = value.provenance.filling() {
+            return Some(filling.clone());
+        }
+        value.provenance.staleness().map(|cause| self.metric.cause(Problem::StaleInput(cause.clone())))
+    }
+
+    fn fallbacks(&self) -> Vec<&Metric> {
+        let mut fallbacks: Vec<&Metric> = self.metric.fallbacks_for(self.scope.namespace).collect();
+        if self.scope.objects.is_some() {
+            // A formula is one number, so it cannot speak for objects.
+            fallbacks.retain(|fallback| fallback.query().is_some());
+        }
+        fallbacks
+    }
+
+    /// The newest of our own last good value and those that inputs and fallback metrics hold. Of two as new, theirs.
+    fn latest_of(&self, held_by_others: Vec<Value>) -> Option<Value> {
+        let own = last_good(self.metric, &self.scope, &self.question).map(Arc::unwrap_or_clone);
+        own.into_iter().chain(held_by_others).max_by_key(|value| value.at.instant)
+    }
+
+    fn held(&self, value: &Value, cause: &Cause) -> Option<Value> {
+        // What another metric holds has passed the `maxAge` of that metric.
+        let is_held_by_another = value.provenance.staleness().is_some();
+        let is_recent = value.at.instant.elapsed() <= self.metric.timing.max_age;
+        // `whenNoData` never covers a failure.
+        let can_be_held = is_held_by_another || (is_recent && !value.provenance.has_when_no_data());
+        let items = items::still_asked(&value.items, self.scope.objects);
+        if !can_be_held || items.is_empty() {
+            return None;
+        }
+        let value = Value { items, remarks: Vec::new(), ..value.clone() };
+        Some(value.via(|of| Provenance::Held { cause: cause.clone(), of }))
+    }
+
+    /// A number from the config, but never less than the last good value. Absent if no object is asked about.
+    fn configured(&self, number: f64, last_good: Option<&Value>, provenance: Provenance) -> Option<Value> {
+        let earlier = last_good.map_or(&[][..], |value| &value.items);
+        let items = items::at_least(number, earlier, self.scope.objects);
+        if items.is_empty() {
+            return None;
+        }
+        let at = self.scope.clock.now();
+        Some(Value { items, at, provenance, remarks: Vec::new(), measured_by: self.metric.fingerprint })
+    }
+
+    fn remember(&self, value: &Value) {
+        let Self { metric, scope, question } = self;
+        let is_known =
+            || last_good(metric, scope, question).is_some_and(|known| Arc::ptr_eq(&known.items, &value.items));
+        if value.provenance.is_current() && !is_known() {
+            scope.store.metrics.remember(metric, question, scope.asker, value);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The question, as it is passed down from a metric to its inputs and fallbacks.
+//! A request, as it is passed down from a metric to its inputs and fallbacks.
 
 use std::time::Duration;
 
@@ -6,19 +6,24 @@ use parking_lot::Mutex;
 use tidegauge_source::{Arguments, Requirement, Selector};
 use tokio::time::Instant;
 
-use super::value::{Failure, Nature};
-use super::{Catalog, Describes, Engine, Fingerprint, Metric, Objects, RefusalKind, Request};
+use crate::clock::Clock;
+use crate::fingerprint::Fingerprint;
+use crate::metric::{Describes, Metric};
+use crate::outcome::{Cause, Unfilled};
+use crate::request::{NAMESPACE_PLACEHOLDER, ObjectChoice, Objects, ObjectsQuestion, Question, Request};
+use crate::store::{Asker, Store};
 
 /// How long one request waits for refreshes in all. The rest of the promised 250 ms is for sending the answer.
 const PATIENCE: Duration = Duration::from_millis(225);
 
-/// The placeholder that the asker's namespace fills. A selector never does, or tenants could read each other.
-pub const NAMESPACE_PLACEHOLDER: &str = "namespace";
+/// The steps to an answer, in words, for `query --explain`.
+pub type Explanation = Mutex<Vec<String>>;
 
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
-    pub engine: &'a Engine,
-    pub catalog: &'a Catalog,
+    pub store: &'a Store,
+    pub clock: Clock,
+    pub asker: Asker,
     pub namespace: Option<&'a str>,
     pub selector: &'a Selector,
     pub objects: Option<Objects<'a>>,
@@ -37,15 +42,11 @@ pub struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(
-        engine: &'a Engine,
-        catalog: &'a Catalog,
-        request: &Request<'a>,
-        explanation: Option<&'a Explanation>,
-    ) -> Self {
+    pub fn new(store: &'a Store, clock: Clock, request: &Request<'a>, asker: Asker) -> Self {
         Self {
-            engine,
-            catalog,
+            store,
+            clock,
+            asker,
             namespace: request.namespace,
             selector: request.selector,
             objects: request.objects,
@@ -55,7 +56,7 @@ impl<'a> Scope<'a> {
             skips_floor: false,
             sampled: None,
             deadline: Instant::now() + PATIENCE,
-            explanation,
+            explanation: None,
         }
     }
 
@@ -67,57 +68,55 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// The namespace, if it makes a difference to this metric.
-    pub fn namespace_for(&self, metric: &Metric) -> Option<&'a str> {
-        self.namespace.filter(|_| metric.varies_by_namespace || self.objects.is_some())
+    /// What this request asks of `metric`, which it has entered.
+    pub fn question(&self, metric: &Metric) -> Question {
+        let namespace_matters = metric.varies_by_namespace || self.objects.is_some();
+        let filling = self.selector.requirements().iter().filter(|term| fills_one_of(term, self.placeholders));
+        let objects = self.objects.zip(self.describes).map(|(objects, describes)| ObjectsQuestion {
+            resource: objects.resource.into(),
+            label: describes.label.clone(),
+            choice: match objects.selector {
+                Some(selector) => ObjectChoice::Selected(selector.clone()),
+                None => ObjectChoice::Named(objects.names.into()),
+            },
+        });
+        Question {
+            namespace: if namespace_matters { self.namespace.map(String::from) } else { None },
+            selector: self.selector.clone(),
+            placeholders: filling.map(|term| term.key.clone()).collect(),
+            objects,
+        }
     }
 
-    /// The selector's terms that fill a placeholder, here or elsewhere in the asked metric.
-    pub fn filling_terms(&self) -> impl Iterator<Item = &'a Requirement> {
-        let placeholders = self.placeholders;
-        self.selector.requirements().iter().filter(move |term| fills_one_of(term, placeholders))
-    }
-
-    pub fn arguments(&self, metric: &Metric) -> Result<Arguments, Failure> {
+    /// The values of the metric's placeholders.
+    pub fn arguments(&self, metric: &Metric) -> Result<Arguments, Cause> {
         let argument = |name: &String| match self.value_for(name) {
             Ok(value) => Ok((name.clone(), value)),
-            Err(problem) => {
-                let message = format!("{}: the placeholder <<{name}>> {problem}", metric.name);
-                Err(Failure::new(Nature::Refused, RefusalKind::BadRequest, message))
-            }
+            Err(problem) => Err(Cause::Placeholder { metric: metric.name.clone(), name: name.clone(), problem }),
         };
         metric.placeholders.iter().map(argument).collect()
     }
 
-    fn value_for(&self, name: &str) -> Result<&'a str, String> {
+    fn value_for(&self, name: &str) -> Result<&'a str, Unfilled> {
         if name == NAMESPACE_PLACEHOLDER {
-            return self.namespace.ok_or_else(|| "is not filled: the request has no namespace".into());
+            return self.namespace.ok_or(Unfilled::NoNamespace);
         }
         let terms = self.selector.requirements().iter().filter(|term| term.key == name);
-        let mut values = terms.clone().map(Requirement::only_value);
+        let mut values = terms.map(Requirement::only_value);
         match (values.next(), values.next()) {
             (Some(Some(value)), None) if !value.is_empty() => Ok(value),
-            (None, _) => Err(format!("is not filled; add {name}=VALUE to the selector (matchLabels in an HPA)")),
-            _ => Err(format!("takes exactly one value; write {name}=VALUE in the selector")),
+            (None, _) => Err(Unfilled::NoTerm),
+            _ => Err(Unfilled::NotOneValue),
         }
     }
 
-    pub fn note(&self, metric: &Metric, line: impl FnOnce() -> String) {
+    pub fn explain(&self, metric: &Metric, line: impl FnOnce() -> String) {
         if let Some(explanation) = self.explanation {
-            explanation.0.lock().push(format!("{}: {}", metric.name, line()));
+            explanation.lock().push(format!("{}: {}", metric.name, line()));
         }
     }
 }
 
 pub fn fills_one_of(term: &Requirement, placeholders: &[String]) -> bool {
     term.key != NAMESPACE_PLACEHOLDER && placeholders.contains(&term.key)
-}
-
-#[derive(Default)]
-pub struct Explanation(Mutex<Vec<String>>);
-
-impl Explanation {
-    pub fn into_lines(self) -> Vec<String> {
-        std::mem::take(&mut self.0.lock())
-    }
 }

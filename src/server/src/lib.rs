@@ -110,6 +110,10 @@ async fn start(kinds: Kinds, options: Options, shutdown: &Shutdown) -> anyhow::R
     let pods = client.map(|client| Arc::new(ClusterPods::new(client.clone())) as Arc<dyn PodDirectory>);
     let config = ConfigReload::start(options.config, Loader::new(kinds, tidegauge_source::Context { pods }))?;
 
+    if let Some(client) = client {
+        cluster::watch::watch_hpas(client, &config.engine);
+    }
+
     let listener = Listener::bind(options.address).context("--secure-port")?;
     let admin_listener = options.admin_address.map(Listener::bind).transpose().context("--admin-address")?;
     let bound = Bound { address: listener.address, admin_address: admin_listener.as_ref().map(|admin| admin.address) };

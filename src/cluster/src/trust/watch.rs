@@ -1,19 +1,18 @@
 //! Follows the ConfigMap in which kube-apiserver publishes its CAs.
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use arc_swap::ArcSwap;
-use futures::StreamExt;
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::runtime::watcher::{self, Event};
+use kube::api::ListParams;
 use kube::{Api, Client};
 use tokio::time::{sleep, timeout};
 
 use super::Trust;
 use crate::describe;
+use crate::watch::follow::{Follower, Update};
 
 const NAMESPACE: &str = "kube-system";
 const NAME: &str = "extension-apiserver-authentication";
@@ -22,8 +21,6 @@ const READ_TIMEOUT: Duration = Duration::from_secs(10);
 const FIRST_READ_ATTEMPTS: usize = 4;
 /// Steady and short: a growing pause would miss a rotation that comes with a restart of kube-apiserver.
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
-/// Bounds the time for which a silently dead watch hides a change.
-const WATCH_SECONDS: u32 = 60;
 
 /// Reads the settings once, then keeps them current for as long as the process runs.
 pub async fn watch(client: Client) -> anyhow::Result<Arc<ArcSwap<Trust>>> {
@@ -55,24 +52,14 @@ async fn first_read(api: &Api<ConfigMap>) -> anyhow::Result<Trust> {
 /// The last good settings stay if the ConfigMap is deleted or damaged.
 async fn follow(api: Api<ConfigMap>, trust: Arc<ArcSwap<Trust>>) {
     // The reader Role covers this one name, so an unfiltered watch would be refused.
-    let only_ours = watcher::Config::default().fields(&format!("metadata.name={NAME}")).timeout(WATCH_SECONDS);
-    let mut events = pin!(watcher::watcher(api, only_ours));
-    let mut is_failing = false;
-    while let Some(event) = events.next().await {
-        let was_failing = std::mem::replace(&mut is_failing, event.is_err());
-        match event {
-            Ok(Event::Apply(config_map) | Event::InitApply(config_map)) => apply(config_map, &trust),
-            // Each new attempt starts with this event, whether or not it will get through.
-            Ok(Event::Init) => is_failing = was_failing,
-            Ok(Event::InitDone | Event::Delete(_)) => {}
-            Err(error) => {
-                if !was_failing {
-                    tracing::warn!(%error, "cannot watch the cluster's CAs; keeping those last seen");
-                }
-                sleep(RETRY_PAUSE).await;
-            }
+    let only_ours = ListParams::default().fields(&format!("metadata.name={NAME}"));
+    let follower = Follower::new(api, "configmaps", only_ours).retrying_within(RETRY_PAUSE);
+    let report = |update| {
+        if let Update::Listed(config_map) | Update::Changed(config_map) = update {
+            apply(config_map, &trust);
         }
-    }
+    };
+    follower.run(report).await;
 }
 
 fn apply(config_map: ConfigMap, trust: &ArcSwap<Trust>) {

@@ -2,29 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
-use std::pin::pin;
 use std::time::Duration;
 
-use futures::StreamExt;
-use kube::runtime::watcher::{self, Event};
+use kube::api::ListParams;
 use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
-use tidegauge_source::{ErrorKind, SourceError};
+use tidegauge_source::SourceError;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::describe;
+use super::follow::{Follower, Health, Update, not_listed, silent};
 
 /// Counted from the start of the watch, so only its first readers wait at all.
 pub(super) const FIRST_LIST_WAIT: Duration = Duration::from_secs(3);
-/// Watches break whenever an API server restarts. For this long, the copy is still trusted.
-pub(super) const OUTAGE_GRACE: Duration = Duration::from_secs(15);
-const PAGE_TIMEOUT: Duration = Duration::from_secs(15);
-/// Whole objects are held only a page at a time.
-const PAGE_SIZE: u32 = 100;
-const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 
 /// The watch ends when this is dropped.
 pub(super) struct Mirror<T> {
@@ -35,9 +26,11 @@ pub(super) struct Mirror<T> {
 }
 
 struct State<T> {
-    /// By name. Absent until the first list is whole.
-    objects: Option<BTreeMap<String, T>>,
-    outage: Option<(Instant, SourceError)>,
+    /// By name.
+    objects: BTreeMap<String, T>,
+    /// A list is gathered aside, so that no reader sees half of it.
+    listing: BTreeMap<String, T>,
+    health: Health,
 }
 
 /// Cuts an object down, given what was kept of the last one with its name. `None` leaves it out.
@@ -49,119 +42,48 @@ impl<T: Send + Sync + 'static> Mirror<T> {
     where
         K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
     {
-        let subject = match api.namespace() {
-            Some(namespace) => format!("{resource} in namespace {namespace}"),
-            None => format!("{resource} in the cluster"),
-        };
-        let config = watcher::Config { label_selector: labels, ..watcher::Config::default().page_size(PAGE_SIZE) };
-        let (sender, state) = watch::channel(State { objects: None, outage: None });
-        let follower = Follower { api, config, reduce, subject: subject.clone(), state: sender };
-        Self { state, subject, started: Instant::now(), _task: AbortOnDropHandle::new(tokio::spawn(follower.run())) }
+        let follower = Follower::new(api, resource, ListParams { label_selector: labels, ..ListParams::default() });
+        let subject = follower.subject.clone();
+        let empty = State { objects: BTreeMap::new(), listing: BTreeMap::new(), health: Health::default() };
+        let (sender, state) = watch::channel(empty);
+        let task = tokio::spawn(follower.run(move |update| sender.send_modify(|state| state.apply(update, reduce))));
+        Self { state, subject, started: Instant::now(), _task: AbortOnDropHandle::new(task) }
     }
 
     pub async fn read<R>(&self, view: impl FnOnce(&BTreeMap<String, T>) -> R) -> Result<R, SourceError> {
         let mut receiver = self.state.clone();
-        let has_news = receiver.wait_for(|state| state.objects.is_some() || state.outage.is_some());
+        let has_news = receiver.wait_for(|state| state.health.trusted_until.is_some() || state.health.error.is_some());
         // How the wait ended shows in the state.
         drop(timeout_at(self.started + FIRST_LIST_WAIT, has_news).await);
         let state = self.state.borrow();
-        match (&state.objects, &state.outage) {
-            (Some(objects), None) => Ok(view(objects)),
-            (Some(objects), Some((since, error)))
-                if error.kind() != ErrorKind::Denied && since.elapsed() < OUTAGE_GRACE =>
-            {
-                Ok(view(objects))
-            }
-            (_, Some((_, error))) => Err(error.clone()),
+        match (state.health.trusted_until, &state.health.error) {
+            (Some(until), _) if Instant::now() < until => Ok(view(&state.objects)),
+            (_, Some(error)) => Err(error.clone()),
+            (Some(_), None) => Err(silent(&self.subject)),
             (None, None) => Err(not_listed(&self.subject)),
         }
     }
 }
 
-struct Follower<K, T> {
-    api: Api<K>,
-    config: watcher::Config,
-    reduce: Reduce<K, T>,
-    subject: String,
-    state: watch::Sender<State<T>>,
-}
-
-impl<K: Resource + Clone + DeserializeOwned + Debug + Send + 'static, T> Follower<K, T> {
-    /// Lists again after every error: kube's watcher would resume by itself, but never says that it has.
-    async fn run(self) {
-        let mut pause = SHORTEST_PAUSE;
-        loop {
-            let started = Instant::now();
-            let error = self.follow_until_error().await;
-            if started.elapsed() > 4 * LONGEST_PAUSE {
-                pause = SHORTEST_PAUSE;
-            }
-            if pause == SHORTEST_PAUSE {
-                tracing::warn!("{error}");
-            }
-            self.state.send_modify(|state| {
-                let since = state.outage.take().map_or_else(Instant::now, |(since, _)| since);
-                state.outage = Some((since, error));
-            });
-            sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
-            pause = LONGEST_PAUSE.min(2 * pause);
-        }
-    }
-
-    async fn follow_until_error(&self) -> SourceError {
-        let mut events = pin!(watcher::watcher(self.api.clone(), self.config.clone()));
-        let mut listing = None;
-        loop {
-            let event = match listing {
-                Some(_) => timeout(PAGE_TIMEOUT, events.next()).await.unwrap_or_default(),
-                None => events.next().await,
-            };
-            match event {
-                Some(Ok(event)) => self.apply(event, &mut listing),
-                Some(Err(error)) => return self.explain(error),
-                None => return not_listed(&self.subject),
-            }
-        }
-    }
-
-    /// A list is gathered aside, so that no reader sees half of it.
-    fn apply(&self, event: Event<K>, listing: &mut Option<BTreeMap<String, T>>) {
-        self.state.send_modify(|state| match event {
-            Event::Init => *listing = Some(BTreeMap::new()),
-            Event::InitApply(object) => {
+impl<T> State<T> {
+    fn apply<K: Resource>(&mut self, update: Update<K>, reduce: Reduce<K, T>) {
+        match update {
+            Update::ListStarted => self.listing.clear(),
+            Update::Listed(object) => {
                 let name = object.name_any();
-                let kept = (self.reduce)(object, state.objects.as_ref().and_then(|objects| objects.get(&name)));
-                listing.get_or_insert_default().extend(kept.map(|kept| (name, kept)));
+                if let Some(kept) = reduce(object, self.objects.get(&name)) {
+                    self.listing.insert(name, kept);
+                }
             }
-            Event::InitDone => *state = State { objects: listing.take(), outage: None },
-            Event::Apply(object) => {
-                let (objects, name) = (state.objects.get_or_insert_default(), object.name_any());
-                let kept = (self.reduce)(object, objects.remove(&name).as_ref());
-                objects.extend(kept.map(|kept| (name, kept)));
+            Update::ListEnded => self.objects = std::mem::take(&mut self.listing),
+            Update::Changed(object) => {
+                let name = object.name_any();
+                if let Some(kept) = reduce(object, self.objects.remove(&name).as_ref()) {
+                    self.objects.insert(name, kept);
+                }
             }
-            Event::Delete(object) => drop(state.objects.get_or_insert_default().remove(&object.name_any())),
-        });
-    }
-
-    fn explain(&self, error: watcher::Error) -> SourceError {
-        use watcher::Error::{InitialListFailed, NoResourceVersion, WatchError, WatchFailed, WatchStartFailed};
-        let subject = &self.subject;
-        let broken = |cause| SourceError::new(ErrorKind::Unreachable, format!("cannot watch {subject}: {cause}"));
-        let error = match error {
-            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error,
-            WatchError(status) => kube::Error::Api(status),
-            NoResourceVersion => return broken("the resource does not support watches".to_owned()),
-        };
-        match error {
-            kube::Error::Api(status) if status.code == 403 => SourceError::new(
-                ErrorKind::Denied,
-                format!("forbidden to watch {subject}: tidegauge needs RBAC for the verbs list and watch on them"),
-            ),
-            error => broken(describe(&error)),
+            Update::Deleted(object) => drop(self.objects.remove(&object.name_any())),
+            Update::Health(health) => self.health = health,
         }
     }
-}
-
-fn not_listed(subject: &str) -> SourceError {
-    SourceError::new(ErrorKind::Timeout, format!("the API server is slow to list {subject}"))
 }

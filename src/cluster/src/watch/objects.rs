@@ -10,7 +10,7 @@ use kube::core::{ApiResource, DynamicObject, GroupVersion, PartialObjectMeta};
 use kube::{Api, Client};
 use parking_lot::Mutex;
 use tidegauge_source::text::one_line;
-use tidegauge_source::{Labels, Selector};
+use tidegauge_source::{ErrorKind, Labels, Selector};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::mirror::{FIRST_LIST_WAIT, Mirror};
@@ -43,6 +43,8 @@ pub enum ListError {
     UnknownResource(String),
     #[error("{0}")]
     Unavailable(String),
+    #[error("{0}")]
+    Forbidden(String),
 }
 
 type Watches = Mutex<HashMap<(Arc<ObjectKind>, Option<String>), Watch>>;
@@ -99,7 +101,11 @@ impl ObjectLister {
         let names = mirror.read(|objects| {
             objects.iter().filter(|(_, labels)| selector.matches(labels)).map(|(name, _)| name.clone()).collect()
         });
-        Ok(Objects { kind, names: names.await.map_err(|error| ListError::Unavailable(error.to_string()))? })
+        match names.await {
+            Ok(names) => Ok(Objects { kind, names }),
+            Err(error) if error.kind() == ErrorKind::Denied => Err(ListError::Forbidden(error.to_string())),
+            Err(error) => Err(ListError::Unavailable(error.to_string())),
+        }
     }
 
     fn mirror(&self, resource: &str, kind: &Arc<ObjectKind>, namespace: Option<&str>) -> Arc<Mirror<Labels>> {

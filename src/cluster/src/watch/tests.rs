@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use tidegauge_source::{ErrorKind, PodDirectory, PodWatch, Selector};
 use tokio::time::{Instant, sleep};
 
-use super::mirror::{FIRST_LIST_WAIT, OUTAGE_GRACE};
+use super::follow::{OUTAGE_GRACE, WATCH_SECONDS};
+use super::mirror::FIRST_LIST_WAIT;
 use super::objects::{IDLE_TIME, MAX_WATCHES};
 use super::*;
 
@@ -58,7 +59,15 @@ impl ApiServer {
             None if uri.contains("watch=true") => {
                 let (sender, events) = unbounded();
                 script.watches.push(sender);
-                return Some(Response::new(Body::from_stream(events.map(Ok::<_, Infallible>))));
+                assert!(uri.contains(&format!("timeoutSeconds={WATCH_SECONDS}")), "{uri}");
+                let server = self.clone();
+                let ended = async move {
+                    sleep(Duration::from_secs(WATCH_SECONDS.into())).await;
+                    if server.0.lock().unwrap().is_hung {
+                        std::future::pending().await
+                    }
+                };
+                return Some(Response::new(Body::from_stream(events.take_until(ended).map(Ok::<_, Infallible>))));
             }
             None => (200, json!({"metadata": {"resourceVersion": "1"}, "items": script.pods})),
         };
@@ -156,6 +165,27 @@ async fn a_broken_watch_is_trusted_briefly_then_fails_then_recovers() {
     sleep(Duration::from_millis(1)).await;
     let error = watch.pods().await.unwrap_err();
     assert!(error.kind() == ErrorKind::Denied && error.to_string().contains("list and watch"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_quiet_watch_is_trusted_and_a_silent_one_is_noticed_within_30_seconds() {
+    for quiet_seconds in [0, 7, 14, 300] {
+        let server = ApiServer::with(vec![pod("a", "True", 0)]);
+        let watch = server.watch_pods();
+        for _ in 0..=quiet_seconds {
+            assert_eq!(have_been_ready(&watch).await, ["a"]);
+            sleep(Duration::from_secs(1)).await;
+        }
+        server.0.lock().unwrap().is_hung = true;
+        server.0.lock().unwrap().pods.push(pod("b", "True", 0));
+        sleep(Duration::from_secs(29)).await;
+        let error = watch.pods().await.unwrap_err().to_string();
+        assert!(error.contains("pods in namespace shop"), "{error}");
+
+        server.0.lock().unwrap().is_hung = false;
+        sleep(Duration::from_secs(29)).await;
+        assert_eq!(have_been_ready(&watch).await, ["a", "b"]);
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -69,7 +69,9 @@ impl<'a> Parser<'a> {
 
     fn take(&mut self, symbol: char) -> bool {
         let is_next = self.rest().starts_with(symbol);
-        self.offset += usize::from(is_next);
+        if is_next {
+            self.offset += symbol.len_utf8();
+        }
         is_next
     }
 
@@ -180,10 +182,11 @@ impl<'a> Parser<'a> {
             None => word,
         };
         self.offset += name.len() + if quoted.is_some() { 2 } else { 0 };
-        Ok(self.inputs.iter().position(|input| input.name == name && input.usage == usage).unwrap_or_else(|| {
-            self.inputs.push(Input { name: name.into(), offset, usage });
-            self.inputs.len() - 1
-        }))
+        if let Some(known) = self.inputs.iter().position(|input| input.name == name && input.usage == usage) {
+            return Ok(known);
+        }
+        self.inputs.push(Input { name: name.into(), offset, usage });
+        Ok(self.inputs.len() - 1)
     }
 
     fn call(&mut self, name: &str) -> Parsed<Shape> {
@@ -218,7 +221,7 @@ impl<'a> Parser<'a> {
     fn arguments(&mut self, usage: Usage, least: usize, most: usize, fix: &str) -> Parsed<Vec<Term>> {
         let outer = std::mem::replace(&mut self.usage, usage);
         let mut terms = vec![self.sum()?];
-        while terms.len() < least || terms.len() < most && self.rest().starts_with(',') {
+        while terms.len() < least || (terms.len() < most && self.rest().starts_with(',')) {
             self.symbol(',', fix)?;
             terms.push(self.sum()?);
         }

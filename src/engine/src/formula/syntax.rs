@@ -8,8 +8,8 @@ pub struct Formula {
     pub text: String,
     /// The metrics that it names, once for each way in which they are used.
     pub inputs: Vec<Input>,
-    pub(super) root: Term,
-    pub(super) window_count: usize,
+    pub(crate) root: Term,
+    pub(crate) window_count: usize,
 }
 
 #[derive(Debug)]
@@ -17,7 +17,7 @@ pub struct Input {
     pub name: String,
     /// Where the text first names it, in bytes.
     pub offset: usize,
-    pub(super) usage: Usage,
+    pub(crate) usage: Usage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

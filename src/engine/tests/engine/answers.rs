@@ -18,7 +18,7 @@ async fn what_cannot_scale_is_held_for_a_while_and_then_an_error() {
         rig.set_samples("m", samples);
         pass(29.0).await;
         assert_eq!(rig.outcome("m").await, (900.0, State::Held), "{cause}");
-        assert_eq!(rig.ask("m", "shop", "").await.unwrap().timestamp, good.timestamp);
+        assert_eq!(rig.ask("m", "shop", "").await.unwrap().at, good.at);
         pass(2.0).await;
         let message = rig.unavailable("m").await;
         assert!(message.starts_with("m: source s: ") && message.contains(cause), "{message}");
@@ -32,7 +32,7 @@ async fn a_bad_series_spoils_only_the_questions_that_select_it() {
     assert_eq!(rig.selected("m", "q=a").await, 1.0);
     rig.set_samples("m", &[("q=a", f64::NAN), ("q=b", 3.0)]);
     pass(2.0).await;
-    assert_eq!(rig.ask("m", "shop", "q=a").await.unwrap().state, State::Held);
+    assert_eq!(rig.ask("m", "shop", "q=a").await.unwrap().provenance.state(), State::Held);
     rig.fail("m");
     pass(2.0).await;
     assert_eq!(rig.selected("m", "q=b").await, 3.0);
@@ -44,7 +44,7 @@ async fn when_no_data_covers_nothing_and_nan_but_no_failure() {
     for (samples, expected) in [(vec![], 0.0), (vec![("q=a", f64::NAN), ("q=b", 2.0)], 2.0)] {
         rig.set_samples("m", &samples);
         let answer = rig.ask("m", "shop", "").await.unwrap();
-        assert_eq!((total(&answer), answer.warnings.len()), (expected, 0));
+        assert_eq!((answer.total(), answer.warnings().len()), (expected, 0));
         pass(1.0).await;
     }
     rig.fail("m");
@@ -61,14 +61,14 @@ async fn a_selector_filters_and_a_miss_lists_what_exists() {
     assert_eq!(rig.selected("m", "queue=a").await, 5.0);
     assert_eq!(rig.selected("m", "queue in (a,b)").await, 75.0);
     let miss = rig.refusal("m", "queue=zz").await;
-    assert_eq!(miss.kind, RefusalKind::NotFound);
-    assert!(miss.message.ends_with("queue=zz matches no sample; the samples have queue in (a, b)"), "{miss}");
+    assert_eq!(miss.code(), Code::SelectorMatchesNothing);
+    assert!(miss.to_string().ends_with("queue=zz matches no sample; the samples have queue in (a, b)"), "{miss}");
     assert_eq!(rig.calls("m"), 1);
 
     rig.set_samples("m", &[("queue=b", 90.0)]);
     pass(1.0).await;
     assert_eq!(rig.value("m").await, 90.0);
-    assert_eq!(rig.refusal("m", "queue=a").await.kind, RefusalKind::NotFound);
+    assert_eq!(rig.refusal("m", "queue=a").await.code(), Code::SelectorMatchesNothing);
 }
 
 #[tokio::test(start_paused = true)]
@@ -78,7 +78,7 @@ async fn a_large_reading_selects_as_a_small_one_does() {
     rig.set_samples("m", &labels.iter().zip(0..).map(|(text, n)| (text.as_str(), f64::from(n))).collect::<Vec<_>>());
     assert_eq!(rig.selected("m", "id=737").await, 737.0);
     assert_eq!(rig.selected("m", "digit=3,id<20").await, 16.0);
-    assert_eq!(rig.refusal("m", "digit=3,id=4").await.kind, RefusalKind::NotFound);
+    assert_eq!(rig.refusal("m", "digit=3,id=4").await.code(), Code::SelectorMatchesNothing);
 }
 
 #[tokio::test(start_paused = true)]
@@ -86,12 +86,12 @@ async fn a_metric_does_not_exist_for_other_namespaces() {
     let restricted = Rig::new(&["QueueDepth: {SOURCE, namespaces: [shop]}", "twice: {formula: QueueDepth * 2}"]);
     restricted.set("QueueDepth", 4.0);
     assert_eq!((restricted.value("queuedepth").await, restricted.value("twice").await), (4.0, 8.0));
-    assert!(restricted.refusal("queuedept", "").await.message.ends_with("did you mean QueueDepth?"));
+    assert!(restricted.refusal("queuedept", "").await.to_string().ends_with("did you mean QueueDepth?"));
 
     let empty = Rig::new(&[]);
     for name in ["queuedepth", "queuedept", "twice"] {
-        let message = restricted.ask(name, "other", "").await.unwrap_err().message;
-        assert_eq!(message, empty.ask(name, "other", "").await.unwrap_err().message);
+        let message = restricted.ask(name, "other", "").await.unwrap_err().to_string();
+        assert_eq!(message, empty.ask(name, "other", "").await.unwrap_err().to_string());
     }
 }
 
@@ -102,14 +102,16 @@ async fn namespace_label_keeps_tenants_apart() {
         rig.set_samples(metric, &[("ns=shop,q=mine", 1.0), ("ns=bank,q=private", 20.0), ("q=nobodys", 300.0)]);
     }
     assert_eq!(rig.value("m").await, 1.0);
-    assert_eq!(total(&rig.ask("m", "bank", "").await.unwrap()), 20.0);
-    for refusal in
-        [rig.refusal("m", "q=zz").await, rig.ask("m", "other", "").await.unwrap_err(), rig.refusal("typo", "").await]
-    {
-        assert_eq!(refusal.kind, RefusalKind::NotFound);
-        assert!(!refusal.message.contains("private") && !refusal.message.contains("bank"), "{refusal}");
+    assert_eq!(rig.ask("m", "bank", "").await.unwrap().total(), 20.0);
+    for (refusal, code) in [
+        (rig.refusal("m", "q=zz").await, Code::SelectorMatchesNothing),
+        (rig.ask("m", "other", "").await.unwrap_err(), Code::NoDataForNamespace),
+        (rig.refusal("typo", "").await, Code::NamespaceLabelMissing),
+    ] {
+        assert_eq!(refusal.code(), code);
+        assert!(!refusal.to_string().contains("private") && !refusal.to_string().contains("bank"), "{refusal}");
     }
-    assert_eq!(rig.refusal("m", "ns=bank").await.kind, RefusalKind::NotFound);
+    assert_eq!(rig.refusal("m", "ns=bank").await.code(), Code::SelectorMatchesNothing);
 }
 
 #[tokio::test(start_paused = true)]
@@ -117,14 +119,14 @@ async fn placeholders_are_filled_from_the_request_and_not_applied_again() {
     let rig = Rig::new(&["m: {KEYED(<<namespace>>:<<queue>>)}"]);
     rig.set("m", 3.0);
     assert_eq!(rig.selected("m", "queue=mail").await, 3.0);
-    assert_eq!(rig.refusal("m", "queue=mail,namespace=bank").await.kind, RefusalKind::NotFound);
+    assert_eq!(rig.refusal("m", "queue=mail,namespace=bank").await.code(), Code::SelectorMatchesNothing);
     let filled = Arguments::from_iter([("namespace", "shop"), ("queue", "mail")]);
     assert_eq!(rig.edit("m", |script| script.calls.clone()), [filled]);
     for selector in ["", "queue", "queue=", "queue!=a", "queue in (a,b)", "queue=a,queue=b"] {
         let refusal = rig.refusal("m", selector).await;
-        assert!(refusal.kind == RefusalKind::BadRequest && refusal.message.contains("<<queue>>"), "{selector}");
+        assert!(refusal.code() == Code::UnfilledPlaceholder && refusal.to_string().contains("<<queue>>"), "{selector}");
     }
-    assert_eq!(rig.ask("m", "a\"}or{", "queue=a").await.unwrap_err().kind, RefusalKind::BadRequest);
+    assert_eq!(rig.ask("m", "a\"}or{", "queue=a").await.unwrap_err().code(), Code::BadRequest);
 }
 
 #[tokio::test(start_paused = true)]

@@ -133,10 +133,10 @@ async fn too_many_placeholder_values_are_refused_and_evict_nothing() {
     let rig = Rig::new(&["m: {KEYED(<<queue>>)}", "other: {KEYED(<<queue>>)}"]);
     rig.set("m", 1.0);
     rig.set("other", 2.0);
-    for queue in 0..MAX_VARIANTS_PER_CALL {
+    for queue in 0..MAX_PLACEHOLDER_VALUES_PER_CALL {
         rig.selected("m", &format!("queue={queue}")).await;
     }
-    assert_eq!(rig.refusal("m", "queue=new").await.kind, RefusalKind::TooManyRequests);
+    assert_eq!(rig.refusal("m", "queue=new").await.code(), Code::TooManyQueries);
     assert_eq!((rig.selected("m", "queue=0").await, rig.selected("other", "queue=new").await), (1.0, 2.0));
 }
 

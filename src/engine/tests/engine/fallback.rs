@@ -70,7 +70,7 @@ async fn a_fallback_is_no_way_around_namespaces() {
         "granted: {SOURCE, fallback: private, namespaces: [shop]}",
     ]);
     rig.set("private", 9.0);
-    assert_eq!(total(&rig.ask("open", "bank", "").await.unwrap()), 9.0);
+    assert_eq!(rig.ask("open", "bank", "").await.unwrap().total(), 9.0);
     assert!(!rig.unavailable("open").await.contains("private"));
     assert_eq!(rig.value("granted").await, 9.0);
 }

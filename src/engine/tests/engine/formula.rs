@@ -8,7 +8,7 @@ async fn worked_out(formula: &str, a: f64, b: f64) -> Result<f64, String> {
     let rig = Rig::new(&[&format!("f: {{formula: '{formula}'}}"), "a: {SOURCE}", "b-2: {SOURCE}"]);
     rig.set_samples("a", &[("pod=1", a / 2.0), ("pod=2", a / 2.0)]);
     rig.set("b-2", b);
-    rig.ask("f", "shop", "").await.map(|answer| total(&answer)).map_err(|refusal| refusal.message)
+    rig.ask("f", "shop", "").await.map(|answer| answer.total()).map_err(|refusal| refusal.to_string())
 }
 
 #[tokio::test(start_paused = true)]
@@ -69,8 +69,8 @@ async fn a_term_that_fills_one_inputs_placeholder_spares_inputs_without_that_lab
     rig.set("plain", 20.0);
     rig.set_samples("labelled", &[("queue=a", 300.0), ("queue=b", 4000.0)]);
     assert_eq!(rig.selected("f", "queue=a").await, 321.0);
-    assert_eq!(rig.refusal("f", "").await.kind, RefusalKind::BadRequest);
-    assert_eq!(rig.refusal("plain", "queue=a").await.kind, RefusalKind::NotFound);
+    assert_eq!(rig.refusal("f", "").await.code(), Code::UnfilledPlaceholder);
+    assert_eq!(rig.refusal("plain", "queue=a").await.code(), Code::SelectorMatchesNothing);
 }
 
 #[test]

@@ -58,10 +58,6 @@ async fn pass(seconds: f64) {
     tokio::time::sleep(Duration::from_secs_f64(seconds)).await;
 }
 
-fn total(answer: &Answer) -> f64 {
-    answer.items.iter().map(|item| item.value).sum()
-}
-
 impl Rig {
     fn new(metrics: &[&str]) -> Self {
         Self::at("2027-01-01T00:00:00Z", metrics)
@@ -107,13 +103,13 @@ impl Rig {
         self.edit(metric, |script| script.calls.len())
     }
 
-    async fn ask(&self, metric: &str, namespace: &str, selector: &str) -> Result<Answer, Refusal> {
+    async fn ask(&self, metric: &str, namespace: &str, selector: &str) -> Result<Value, Cause> {
         let selector = selector.parse().unwrap();
         self.engine.read(&Request { metric, namespace: Some(namespace), selector: &selector, objects: None }).await
     }
 
     async fn selected(&self, metric: &str, selector: &str) -> f64 {
-        total(&self.ask(metric, "shop", selector).await.unwrap())
+        self.ask(metric, "shop", selector).await.unwrap().total()
     }
 
     async fn value(&self, metric: &str) -> f64 {
@@ -122,18 +118,19 @@ impl Rig {
 
     async fn outcome(&self, metric: &str) -> (f64, State) {
         let answer = self.ask(metric, "shop", "").await.unwrap();
-        let prefix = format!("{}: ", answer.state.as_str());
-        assert!(answer.state == State::Fresh || answer.warnings.iter().any(|warning| warning.starts_with(&prefix)));
-        (total(&answer), answer.state)
+        let state = answer.provenance.state();
+        let prefix = format!("{}: ", state.as_str());
+        assert!(state == State::Fresh || answer.warnings().iter().any(|warning| warning.text.starts_with(&prefix)));
+        (answer.total(), state)
     }
 
-    async fn refusal(&self, metric: &str, selector: &str) -> Refusal {
+    async fn refusal(&self, metric: &str, selector: &str) -> Cause {
         self.ask(metric, "shop", selector).await.unwrap_err()
     }
 
     async fn unavailable(&self, metric: &str) -> String {
         let refusal = self.refusal(metric, "").await;
-        assert_eq!(refusal.kind, RefusalKind::Unavailable, "{refusal}");
-        refusal.message
+        assert!(!refusal.code().refuses_the_request() && !refusal.code().is_mismatch(), "{refusal}");
+        refusal.to_string()
     }
 }

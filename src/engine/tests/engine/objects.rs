@@ -2,7 +2,7 @@ use super::*;
 
 const PER_POD: &str = "m: {SOURCE, describes: {resource: pods, label: pod}}";
 
-async fn of_pods(rig: &Rig, names: &[&str]) -> Result<Vec<(String, f64)>, Refusal> {
+async fn of_pods(rig: &Rig, names: &[&str]) -> Result<Vec<(String, f64)>, Cause> {
     let names: Vec<String> = names.iter().map(|name| name.to_string()).collect();
     let everything = Default::default();
     let objects = Some(Objects { resource: "pods", names: &names, selector: Some(&everything) });
@@ -11,7 +11,7 @@ async fn of_pods(rig: &Rig, names: &[&str]) -> Result<Vec<(String, f64)>, Refusa
     Ok(rig.engine.read(&request).await?.items.iter().map(named).collect())
 }
 
-fn pairs(expected: &[(&str, f64)]) -> Result<Vec<(String, f64)>, Refusal> {
+fn pairs(expected: &[(&str, f64)]) -> Result<Vec<(String, f64)>, Cause> {
     Ok(expected.iter().map(|(name, value)| (name.to_string(), *value)).collect())
 }
 
@@ -27,9 +27,9 @@ async fn each_object_gets_the_sum_of_its_samples_or_is_left_out() {
     ];
     rig.set_samples("m", &samples);
     assert_eq!(of_pods(&rig, &["a", "b", "c"]).await, pairs(&[("a", 3.0)]));
-    assert_eq!(of_pods(&rig, &["b"]).await.unwrap_err().kind, RefusalKind::Unavailable);
+    assert_eq!(of_pods(&rig, &["b"]).await.unwrap_err().code(), Code::BadValue);
     let miss = of_pods(&rig, &["c"]).await.unwrap_err();
-    assert!(miss.kind == RefusalKind::NotFound && miss.message.contains("pod in (a, b, unasked)"), "{miss}");
+    assert!(miss.code() == Code::ObjectLabelMismatch && miss.to_string().contains("pod in (a, b, unasked)"), "{miss}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -41,7 +41,7 @@ async fn swapped_labels_are_named_in_the_config_and_in_the_data() {
     {
         let rig = Rig::new(&[metric]);
         rig.set_samples("m", &[(labels, 1.0)]);
-        let message = of_pods(&rig, &["a"]).await.unwrap_err().message;
+        let message = of_pods(&rig, &["a"]).await.unwrap_err().to_string();
         assert!(message.contains("look swapped"), "{message}");
     }
 }

@@ -1,8 +1,8 @@
 //! `external.metrics.k8s.io`.
 
+use jiff::Timestamp;
 use serde::{Serialize, Serializer};
-use tidegauge_engine::Answer;
-use tidegauge_source::Labels;
+use tidegauge_source::{Labels, Sample};
 
 use super::group::Version;
 use super::quantity::Quantity;
@@ -19,11 +19,11 @@ struct ExternalMetricValue<'a> {
 }
 
 /// An `ExternalMetricValueList` whose items bear the name `metric`, as it was asked.
-pub fn external_body(metric: &str, answer: &Answer) -> Vec<u8> {
-    let items = answer.items.iter().map(|sample| ExternalMetricValue {
+pub fn external_body(metric: &str, items: &[Sample], read_at: Timestamp) -> Vec<u8> {
+    let items = items.iter().map(|sample| ExternalMetricValue {
         metric_name: metric,
         metric_labels: &sample.labels,
-        timestamp: Time(answer.timestamp),
+        timestamp: Time(read_at),
         value: Quantity(sample.value),
     });
     reply::list(Version::ExternalV1beta1, items)
@@ -41,10 +41,8 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
     use serde_json::json;
-    use tidegauge_source::Sample;
 
     use super::*;
-    use tidegauge_engine::State;
 
     const OPENING: &str =
         r#"{"kind":"ExternalMetricValueList","apiVersion":"external.metrics.k8s.io/v1beta1","metadata":{},"items":["#;
@@ -71,8 +69,8 @@ mod tests {
             let expected = format!("{OPENING}{}]}}", items.join(","));
 
             let items = samples.into_iter().map(|(labels, value)| Sample::new(labels.into_iter().collect(), value));
-            let answer = Answer { items: items.collect(), timestamp, state: State::Fresh, warnings: Vec::new() };
-            prop_assert_eq!(String::from_utf8(external_body(&metric, &answer)), Ok(expected));
+            let items: Vec<Sample> = items.collect();
+            prop_assert_eq!(String::from_utf8(external_body(&metric, &items, timestamp)), Ok(expected));
         }
     }
 }

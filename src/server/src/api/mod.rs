@@ -28,12 +28,13 @@ pub use self::external::external_body;
 use self::forward::{Forward, Forwarder};
 use self::group::Group;
 pub use self::quantity::Quantity;
+pub use self::reply::WARNING_CODE_HEADER;
 use self::route::{Page, Parameters, Route};
 pub use self::status::Status;
 use crate::admin::Admin;
 use crate::auth::{Gate, Peer};
 use tidegauge_cluster::watch::ObjectLister;
-use tidegauge_engine::{Engine, Refusal, RefusalKind};
+use tidegauge_engine::{Engine, HpaWatch, Value};
 
 const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 const NO_SUCH_PATH: &str = "no such path; metrics are at \
@@ -105,27 +106,31 @@ impl Server {
                     selector: &selector,
                     objects: None,
                 };
-                let render =
-                    |answer| reply::with_warnings(reply::json(external_body(metric, &answer)), &answer.warnings);
-                (Group::External, self.api.engine.read(&request).await.map(render))
+                let render = |answer: Value| {
+                    reply::with_warnings(
+                        reply::json(external_body(metric, &answer.items, answer.at.wall)),
+                        &answer.warnings(),
+                    )
+                };
+                (Group::External, self.api.engine.read(&request).await.map(render).map_err(Status::from))
             }
             Route::Custom(route) => {
                 accept::require_json(headers)?;
                 let (object_selector, sample_selector) =
                     (parameters.label_selector()?, parameters.metric_label_selector()?);
-                let question = custom::Question { route, object_selector, sample_selector };
+                let request = custom::CustomRequest { route, object_selector, sample_selector };
                 // Boxed, like the forwarding below, to keep the future of a plain read small.
-                (Group::Custom, Box::pin(question.answer(&self.api.engine, self.api.objects.as_deref())).await)
+                (Group::Custom, Box::pin(request.answer(&self.api.engine, self.api.objects.as_deref())).await)
             }
             Route::Page(page) => return Box::pin(self.page(page, headers)).await,
             Route::Unknown => return Err(Status::new(StatusCode::NOT_FOUND, NO_SUCH_PATH)),
         };
-        if let Err(Refusal { kind: RefusalKind::UnknownMetric, .. }) = outcome
+        if outcome.as_ref().is_err_and(Status::is_not_ours)
             && let Some(forwarded) = Box::pin(self.forwarder.pass(group, &segments, &parameters, headers)).await
         {
             return forwarded;
         }
-        Ok(outcome?)
+        outcome
     }
 
     /// No page waits for a backend, an upstream or kube-apiserver.
@@ -134,6 +139,9 @@ impl Server {
         let body = match page {
             Page::Readiness if self.api.stopping.is_cancelled() => {
                 return Err(Status::new(StatusCode::SERVICE_UNAVAILABLE, "the server is shutting down"));
+            }
+            Page::Readiness if self.api.engine.hpas().watch() == HpaWatch::Starting => {
+                return Err(Status::new(StatusCode::SERVICE_UNAVAILABLE, "the HPAs are not listed yet"));
             }
             Page::Liveness | Page::Readiness => return Ok(reply::typed(HeaderValue::from_static(PLAIN_TEXT), "ok")),
             Page::OwnMetrics => return Ok(self.api.admin.clone().metrics().await),

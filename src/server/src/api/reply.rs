@@ -6,10 +6,12 @@ use axum::response::Response;
 use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimePrinter;
 use serde::{Serialize, Serializer};
+use tidegauge_engine::Warning;
 use tidegauge_source::text::one_line;
 
 use super::group::Version;
 
+pub const WARNING_CODE_HEADER: &str = "tidegauge-warning-code";
 const MAX_WARNINGS: usize = 8;
 const MAX_WARNING_CHARS: usize = 1000;
 
@@ -69,9 +71,14 @@ pub fn json(body: Vec<u8>) -> Response {
     typed(const { HeaderValue::from_static("application/json") }, body)
 }
 
-pub fn with_warnings(mut response: Response, warnings: &[impl AsRef<str>]) -> Response {
-    for warning in warnings.iter().take(MAX_WARNINGS).filter_map(|text| warning(text.as_ref())) {
-        response.headers_mut().append(header::WARNING, warning);
+/// Each warning's code goes in a header of its own, in the same order, so that no client need read its sentence.
+pub fn with_warnings(mut response: Response, warnings: &[Warning]) -> Response {
+    for Warning { text, code } in warnings.iter().take(MAX_WARNINGS) {
+        let code = code.map_or("None".into(), |code| format!("{code:?}"));
+        if let (Some(text), Ok(code)) = (warning(text), HeaderValue::try_from(code)) {
+            response.headers_mut().append(header::WARNING, text);
+            response.headers_mut().append(WARNING_CODE_HEADER, code);
+        }
     }
     response
 }

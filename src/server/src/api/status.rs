@@ -2,12 +2,12 @@
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
+use serde_json::{Value, json};
 use tidegauge_source::text::one_line;
 
 use super::reply;
 use crate::auth::Denial;
-use tidegauge_engine::{Refusal, RefusalKind};
+use tidegauge_engine::{Cause, Code};
 
 const MAX_MESSAGE_CHARS: usize = 4000;
 
@@ -15,11 +15,23 @@ const MAX_MESSAGE_CHARS: usize = 4000;
 pub struct Status {
     code: StatusCode,
     message: String,
+    /// Empty where the HTTP status says it all.
+    causes: Vec<Code>,
+    is_not_ours: bool,
 }
 
 impl Status {
     pub(super) fn new(code: StatusCode, message: impl AsRef<str>) -> Self {
-        Self { code, message: one_line(message.as_ref(), MAX_MESSAGE_CHARS) }
+        Self { code, message: one_line(message.as_ref(), MAX_MESSAGE_CHARS), causes: Vec::new(), is_not_ours: false }
+    }
+
+    pub fn because(cause: Code, message: impl AsRef<str>) -> Self {
+        Self { causes: vec![cause], ..Self::new(http_status(cause), message) }
+    }
+
+    /// Whether the metric is not defined here, so that another adapter may have it.
+    pub(super) fn is_not_ours(&self) -> bool {
+        self.is_not_ours
     }
 
     pub fn to_json(&self) -> Vec<u8> {
@@ -34,6 +46,10 @@ impl Status {
             StatusCode::SERVICE_UNAVAILABLE => "ServiceUnavailable",
             _ => "InternalError",
         };
+        let mut causes: Vec<Value> = self.causes.iter().map(|code| json!({"reason": code})).collect();
+        if causes.is_empty() {
+            causes.push(json!({"reason": reason}));
+        }
         reply::to_json(&json!({
             "kind": "Status",
             "apiVersion": "v1",
@@ -41,6 +57,7 @@ impl Status {
             "status": "Failure",
             "message": self.message,
             "reason": reason,
+            "details": {"causes": causes},
             "code": self.code.as_u16(),
         }))
     }
@@ -58,15 +75,27 @@ impl IntoResponse for Status {
     }
 }
 
-impl From<Refusal> for Status {
-    fn from(refusal: Refusal) -> Self {
-        let code = match refusal.kind {
-            RefusalKind::UnknownMetric | RefusalKind::NotFound => StatusCode::NOT_FOUND,
-            RefusalKind::BadRequest => StatusCode::BAD_REQUEST,
-            RefusalKind::TooManyRequests => StatusCode::TOO_MANY_REQUESTS,
-            RefusalKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-        };
-        Self::new(code, refusal.message)
+impl From<Cause> for Status {
+    fn from(cause: Cause) -> Self {
+        Self {
+            causes: cause.codes(),
+            is_not_ours: cause.is_not_ours(),
+            ..Self::because(cause.code(), cause.to_string())
+        }
+    }
+}
+
+fn http_status(code: Code) -> StatusCode {
+    use Code::*;
+    match code {
+        BadRequest | UnfilledPlaceholder => StatusCode::BAD_REQUEST,
+        UnknownMetric | NotDescribed | NoDataForNamespace | NoObjects => StatusCode::NOT_FOUND,
+        SelectorMatchesNothing | SwappedLabels | NamespaceLabelMissing | ObjectLabelMismatch => StatusCode::NOT_FOUND,
+        TooManyQueries => StatusCode::TOO_MANY_REQUESTS,
+        SourceFailed | SourceDenied | SourceSlow | NoData | BadValue | FormulaFailed | WindowFilling | Incomplete
+        | WouldScaleDown | SelectorTermIgnored | WatchFailed | WatchForbidden | ForwardFailed | ForwardForbidden => {
+            StatusCode::SERVICE_UNAVAILABLE
+        }
     }
 }
 

@@ -6,10 +6,13 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
+use tidegauge_engine::Code as Cause;
+use tidegauge_server::api::WARNING_CODE_HEADER;
 use tidegauge_source::parse_number;
 
 use super::finding::{Code, Finding};
-use super::refusal::Question;
+use super::phrases;
+use super::refusal::{AskedMetric, Complaint};
 use super::report::plain;
 use super::workload::Scaled;
 use tidegauge_cluster::inspect::{Inspector, Reply, Unread};
@@ -39,7 +42,7 @@ struct Item {
 pub async fn ask(cluster: &Inspector, path: &str) -> Result<Arc<Reply>, Unread> {
     let mut reply = cluster.read(path).await?;
     for pause in PAUSES_WHILE_SLOW {
-        if !reply.warnings().iter().any(|warning| warning.contains("no answer yet")) {
+        if !complaints(&reply, &reply.warnings()).any(|warning| warning.cause == Some(Cause::SourceSlow)) {
             break;
         }
         tokio::time::sleep(pause).await;
@@ -50,21 +53,21 @@ pub async fn ask(cluster: &Inspector, path: &str) -> Result<Arc<Reply>, Unread> 
 
 pub fn read(
     reply: &Reply,
-    question: &Question<'_>,
+    asked: &AskedMetric<'_>,
     metric: &Metric,
     scaled: &Scaled,
     findings: &mut Vec<Finding>,
 ) -> Result<Usage, Finding> {
-    let answer: Answer = reply.json().map_err(|unread| question.failing(&unread.message))?;
+    let answer: Answer = reply.json().map_err(|unread| asked.failing(&unread.message))?;
     let mut items = answer.items.unwrap_or_default();
     if items.is_empty() {
-        return Err(question.unanswered());
+        return Err(asked.unanswered());
     }
     if matches!(metric.kind, MetricKind::Object(_)) && items.len() > 1 {
-        return Err(question.failing("the adapter gives several values for one object"));
+        return Err(asked.failing("the adapter gives several values for one object"));
     }
-    findings.extend(reply.warnings().iter().map(|warning| warned(question, warning)));
-    findings.extend(too_old(&items, reply, question));
+    findings.extend(complaints(reply, &reply.warnings()).map(|warning| warned(asked, warning)));
+    findings.extend(too_old(&items, reply, asked));
 
     if let Some(started) = scaled.started.as_ref().filter(|_| metric.kind == MetricKind::Pods) {
         items.retain(|item| item.described_object["name"].as_str().is_some_and(|name| started.contains(name)));
@@ -76,42 +79,55 @@ pub fn read(
     }
     let values = items.iter().map(|item| item.value.as_str().map_or(item.value.as_f64(), parse_number));
     let values: Option<Vec<f64>> = values.map(|value| value.filter(|value| value.is_finite())).collect();
-    let values = values.ok_or_else(|| question.failing("the adapter gives a value that is no number"))?;
+    let values = values.ok_or_else(|| asked.failing("the adapter gives a value that is no number"))?;
     let total = values.into_iter().map(thousandths).fold(0, i64::saturating_add);
     if total < 0 {
         return Err(
-            question.failing(&format!("the value is {}, and a negative one sends an HPA to a bound", plain(total)))
+            asked.failing(&format!("the value is {}, and a negative one sends an HPA to a bound", plain(total)))
         );
     }
     Ok(Usage { total, pods: items.len().try_into().unwrap_or(i32::MAX) })
 }
 
+/// Each of the reply's `warnings` with its code.
+fn complaints<'a>(reply: &'a Reply, warnings: &'a [String]) -> impl Iterator<Item = Complaint<'a>> {
+    let codes = reply.header_values(WARNING_CODE_HEADER);
+    // A forwarded reply has none, and kube-apiserver may add a warning of its own.
+    let are_paired = codes.len() == warnings.len();
+    warnings.iter().enumerate().map(move |(index, text)| Complaint::new(text, are_paired.then(|| codes[index])))
+}
+
 /// An HPA shows no `Warning` header, so it looks healthy while it scales on a stand-in.
-fn warned(question: &Question<'_>, warning: &str) -> Finding {
-    let name = question.name;
-    let standing_in = |code, what: &str, cause: &str| {
-        let origin = cause.rsplit_once("; serving ").map_or(cause, |(origin, _)| origin);
-        let fix = question.recognize(origin).unwrap_or_else(|| question.failing(origin)).fix;
-        Finding::fault(code, format!("{name} {what}: {cause}"), fix.unwrap_or_default())
+fn warned(asked: &AskedMetric<'_>, warning: Complaint<'_>) -> Finding {
+    let name = asked.name;
+    let (state, text) = warning.message.split_once(": ").unwrap_or_default();
+    let text = text.strip_prefix(&format!("{name}: ")).unwrap_or(text);
+    let standing_in = |code, what: &str| {
+        let origin = Complaint { message: phrases::without_serving(text), ..warning };
+        let fix = asked.recognize(origin).unwrap_or_else(|| asked.failing(origin.message)).fix;
+        Finding::fault(code, format!("{name} {what}: {text}"), fix.unwrap_or_default())
     };
-    let own_name = format!("{name}: ");
-    match warning.split_once(": ").map(|(state, cause)| (state, cause.strip_prefix(&own_name).unwrap_or(cause))) {
-        Some(("held", cause)) => standing_in(Code::Stale, "is stale, held at an earlier reading", cause),
-        Some(("fallback", cause)) => standing_in(Code::Fallback, "comes from a fallback", cause),
-        Some(("floor", cause)) if cause.contains("; serving ") => standing_in(Code::Floor, "has only its floor", cause),
-        Some(("floor", cause)) => Finding::note(Code::Floor, format!("{name} is above what was measured: {cause}")),
-        _ => Finding::note(Code::AdapterWarning, format!("the adapter warns about {name}: {warning}")),
+    match (state, warning.cause) {
+        ("held", _) => standing_in(Code::Stale, "is stale, held at an earlier reading"),
+        ("fallback", _) => standing_in(Code::Fallback, "comes from a fallback"),
+        ("floor", Some(_)) => standing_in(Code::Floor, "has only its floor"),
+        ("floor", None) => Finding::note(Code::Floor, format!("{name} is above what was measured: {text}")),
+        ("partial", _) => {
+            Finding::note(Code::Partial, format!("{name} is an estimate, and scales nothing down: {text}"))
+        }
+        (_, Some(Cause::SelectorTermIgnored)) => asked.refused(warning),
+        _ => Finding::note(Code::AdapterWarning, format!("the adapter warns about {name}: {}", warning.message)),
     }
 }
 
-fn too_old(items: &[Item], reply: &Reply, question: &Question<'_>) -> Option<Finding> {
+fn too_old(items: &[Item], reply: &Reply, asked: &AskedMetric<'_>) -> Option<Finding> {
     let newest = items.iter().filter_map(|item| item.timestamp.as_ref()?.parse::<Timestamp>().ok()).max()?;
     let age = reply.date()?.duration_since(newest);
     // A time of zero was never set.
-    (question.adapter.is_tidegauge != Some(true) && newest.as_second() > 0 && age > STALE_AGE).then(|| {
+    (asked.adapter.is_tidegauge != Some(true) && newest.as_second() > 0 && age > STALE_AGE).then(|| {
         let cause = format!(
             "{} is stale: its newest value is {} minutes old, and the HPA ignores age",
-            question.name,
+            asked.name,
             age.as_mins()
         );
         Finding::fault(Code::Stale, cause, "check the adapter's backend and its log")

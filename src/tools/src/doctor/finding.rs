@@ -34,6 +34,7 @@ pub enum Code {
     OtherAdapter,
     ControllerRbac,
     AdapterRbac,
+    HpasNotWatched,
 
     UnknownMetric,
     NamespaceNotAllowed,
@@ -47,6 +48,9 @@ pub enum Code {
     Stale,
     Fallback,
     Floor,
+    Partial,
+    WindowFilling,
+    SelectorTermIgnored,
     AdapterWarning,
     ValueTarget,
 

@@ -4,7 +4,7 @@ use k8s_openapi::api::authorization::v1::ResourceAttributes;
 
 use super::adapter::{Adapter, CUSTOM, EXTERNAL, RESOURCE};
 use super::finding::{Code, Finding};
-use super::refusal::{self, Question};
+use super::refusal::{self, AskedMetric, Complaint};
 use super::status::Reported;
 use super::workload::{self, Scaled};
 use super::{answer, rights};
@@ -42,22 +42,22 @@ impl Subject<'_> {
         let Route { path, access, resource } = self.route(&escape(&selector.to_string())).await?;
         rights::of_controller(cluster, access, name, reported, findings).await?;
 
-        let question = Question { adapter: &adapter, namespace, name, selector, resource: resource.as_deref() };
+        let asked = AskedMetric { adapter: &adapter, namespace, name, selector, resource: resource.as_deref() };
         let reply = if metric.kind == MetricKind::Pods && self.scaled.selector.is_none() {
             Err("the workload's pod selector is unknown".into())
         } else {
             match answer::ask(cluster, &format!("{}/namespaces/{namespace}/{path}", adapter.root())).await {
                 Err(unread) if unread.is_forbidden() => Err(unread.message),
-                reply => Ok(reply.map_err(|unread| question.refused(&unread.message))?),
+                reply => Ok(reply.map_err(|unread| asked.refused(Complaint::of_refusal(&unread)))?),
             }
         };
         match (reply, reported) {
             (Ok(reply), _) => {
-                let usage = answer::read(&reply, &question, metric, self.scaled, findings)?;
+                let usage = answer::read(&reply, &asked, metric, self.scaled, findings)?;
                 findings.extend(self.disagreement());
                 Ok(usage)
             }
-            (Err(_), Reported::Failure(Some(message))) => Err(question.refused(message)),
+            (Err(_), Reported::Failure(Some(message))) => Err(asked.refused(Complaint::new(message, None))),
             (Err(why), Reported::Failure(None)) => {
                 findings.push(Finding::unchecked(format!("why {name} fails"), why));
                 Err(self.failing_for_controller("see why in the events: kubectl describe hpa"))

@@ -8,6 +8,7 @@ mod finding;
 mod holds;
 mod metric;
 pub mod offline;
+mod phrases;
 mod reach;
 mod refusal;
 mod report;

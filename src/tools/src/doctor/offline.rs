@@ -60,7 +60,7 @@ pub fn swapped_labels(config: &Config, files: &Files) -> Vec<Remark> {
         let finding = Finding::fault(Code::SwappedLabels, format!("{}: {cause}", metric.name), fix);
         Some(Remark { place: config::place(files, &metric.name, field)?, finding })
     };
-    config.catalog.metrics().iter().filter_map(remark).collect()
+    config.catalog.metrics().iter().filter_map(|metric| remark(metric)).collect()
 }
 
 /// Whether this is one of the usual spellings of the label `pod` or `namespace`.

@@ -1,40 +1,43 @@
-//! From an adapter's refusal to its cause and fix. tidegauge's own are known by their words, which are also all that
-//! reaches an HPA's status.
+//! From an adapter's refusal to its cause and fix.
 
+use serde::Deserialize;
+use serde::de::IntoDeserializer;
+use tidegauge_cluster::inspect::Unread;
+use tidegauge_engine::Code as Cause;
 use tidegauge_source::Selector;
 use tidegauge_source::text::{closest, list_some};
 
 use super::adapter::Adapter;
-use super::certificate;
 use super::finding::{Code, Finding};
+use super::{certificate, phrases};
 
 /// In the selector of each HPA that KEDA makes. Its adapter lists none of their metrics.
 const KEDA_LABEL: &str = "scaledobject.keda.sh/name";
 
-/// A phrase, what it means, and the fix.
-const PHRASES: [(&str, Code, &str); 7] = [
-    (
-        "matches no sample",
-        Code::SelectorMatchesNothing,
-        "use labels and values that exist in the HPA's metric.selector",
-    ),
-    ("that namespaceLabel names", Code::LabelMismatch, "correct namespaceLabel, or keep that label in the query"),
-    ("no sample names one of", Code::LabelMismatch, "set describes.label to the label that holds the objects' names"),
-    (
-        "no data for this namespace",
-        Code::LabelMismatch,
-        "check that namespaceLabel names the label that holds the namespace, and that the namespace has data",
-    ),
-    (": no pods match ", Code::NoPods, "see why the workload has no pods: kubectl describe"),
-    ("the adapter refuses tidegauge", Code::AdapterRbac, "set the chart value rbac.forward=true"),
-    (
-        "not defined here, and forward.",
-        Code::SourceFailing,
-        "repair the adapter that `forward` names, or define the metric in tidegauge",
-    ),
-];
+/// An adapter's words about a refusal or a warning, and their code if they are tidegauge's.
+#[derive(Clone, Copy)]
+pub struct Complaint<'a> {
+    pub message: &'a str,
+    pub cause: Option<Cause>,
+}
 
-pub struct Question<'a> {
+impl<'a> Complaint<'a> {
+    /// `code` is absent if none came with the words.
+    pub fn new(message: &'a str, code: Option<&str>) -> Self {
+        let parse = |code: &str| {
+            let code: serde::de::value::StrDeserializer<'_, serde::de::value::Error> = code.into_deserializer();
+            Cause::deserialize(code).ok()
+        };
+        Self { message, cause: code.map_or_else(|| phrases::code_of(message), parse) }
+    }
+
+    /// The last of a refusal's causes is the one to mend.
+    pub fn of_refusal(unread: &'a Unread) -> Self {
+        Self::new(&unread.message, unread.causes.last().map(String::as_str))
+    }
+}
+
+pub struct AskedMetric<'a> {
     pub adapter: &'a Adapter,
     pub namespace: &'a str,
     pub name: &'a str,
@@ -43,9 +46,10 @@ pub struct Question<'a> {
     pub resource: Option<&'a str>,
 }
 
-impl Question<'_> {
-    pub fn refused(&self, message: &str) -> Finding {
-        self.recognize(message).or_else(|| self.unlisted(message)).unwrap_or_else(|| self.failing(message))
+impl AskedMetric<'_> {
+    pub fn refused(&self, complaint: Complaint<'_>) -> Finding {
+        let message = complaint.message;
+        self.recognize(complaint).or_else(|| self.unlisted(message)).unwrap_or_else(|| self.failing(message))
     }
 
     /// For an answer with no items, which is how other adapters say that nothing matches.
@@ -78,36 +82,64 @@ impl Question<'_> {
         Finding::fault(Code::SourceFailing, format!("{name} is failing: {message}"), fix)
     }
 
-    pub fn recognize(&self, message: &str) -> Option<Finding> {
-        if message.starts_with("no metric ") && message.contains(&format!(" in namespace {}", self.namespace)) {
-            return Some(self.not_served(message));
-        }
-        // These two bring their own fix.
-        let split = |code, mark: &str| {
-            let (cause, fix) = message.split_at(message.find(mark)?);
-            Some(Finding::fault(code, cause, fix.trim_start_matches("; ")))
+    pub fn recognize(&self, Complaint { message, cause }: Complaint<'_>) -> Option<Finding> {
+        let fault = |code, fix: &str| Some(Finding::fault(code, message, fix));
+        let with_own_advice = |code, cause| {
+            let (cause, fix) = phrases::split_advice(message, cause).unwrap_or((message, "do as the message says"));
+            Some(Finding::fault(code, cause, fix))
         };
-        if message.contains(" look swapped") {
-            return split(Code::SwappedLabels, "; set describes");
+        match cause {
+            Some(Cause::UnknownMetric) => Some(self.not_served(message)),
+            Some(Cause::NotDescribed) => Some(not_described(self.name, self.resource?)),
+            Some(cause @ Cause::SwappedLabels) => with_own_advice(Code::SwappedLabels, cause),
+            Some(cause @ Cause::UnfilledPlaceholder) => with_own_advice(Code::UnfilledPlaceholder, cause),
+            Some(Cause::SelectorMatchesNothing) => {
+                fault(Code::SelectorMatchesNothing, "use labels and values that exist in the HPA's metric.selector")
+            }
+            Some(Cause::SelectorTermIgnored) => {
+                fault(Code::SelectorTermIgnored, "keep that label in the query, or take the term out of the selector")
+            }
+            Some(Cause::NamespaceLabelMissing) => {
+                fault(Code::LabelMismatch, "correct namespaceLabel, or keep that label in the query")
+            }
+            Some(Cause::ObjectLabelMismatch) => {
+                fault(Code::LabelMismatch, "set describes.label to the label that holds the objects' names")
+            }
+            Some(Cause::NoDataForNamespace) => fault(
+                Code::LabelMismatch,
+                "check that namespaceLabel names the label that holds the namespace, and that the namespace has data",
+            ),
+            Some(Cause::NoObjects) if self.resource == Some("pods") => {
+                fault(Code::NoPods, "see why the workload has no pods: kubectl describe")
+            }
+            Some(Cause::WindowFilling) => fault(
+                Code::WindowFilling,
+                "wait: after each start of tidegauge, a formula needs as long as its nested windows together",
+            ),
+            Some(Cause::WatchForbidden) => {
+                Some(missing_right(message, "add the resource to the chart value rbac.watch"))
+            }
+            // A source's error has no code of ours, so only its words tell a watch of pods from a backend's login.
+            Some(Cause::SourceDenied) if phrases::code_of(message) == Some(Cause::WatchForbidden) => {
+                self.recognize(Complaint::new(message, None))
+            }
+            Some(Cause::ForwardForbidden) => fault(Code::AdapterRbac, "set the chart value rbac.forward=true"),
+            Some(Cause::ForwardFailed) => {
+                fault(Code::SourceFailing, "repair the adapter that `forward` names, or define the metric in tidegauge")
+            }
+            _ => lacking_right(message).or(certificate::rejected(self.adapter, message)),
         }
-        if message.contains("the placeholder <<") {
-            return split(Code::UnfilledPlaceholder, "; ");
-        }
-        let known = PHRASES.iter().find(|(phrase, ..)| message.contains(phrase));
-        lacking_right(message)
-            .or(known.map(|(_, code, fix)| Finding::fault(*code, message, fix)))
-            .or(certificate::rejected(self.adapter, message))
     }
 
     /// tidegauge hides a metric from a namespace that may not read it, but discovery names it all the same.
     fn not_served(&self, message: &str) -> Finding {
         let Self { name, namespace, .. } = self;
-        let (cause, hint) = message.split_once("; ").unwrap_or((message, ""));
-        match self.resource {
-            Some(resource) if hint.contains("`describes`") => not_described(name, resource),
-            _ if self.is_listed() => not_allowed(name, namespace),
-            _ if hint.is_empty() => Finding::fault(Code::UnknownMetric, cause, name_fix(name, self.offered())),
-            _ => Finding::fault(Code::UnknownMetric, cause, hint),
+        if self.is_listed() {
+            return not_allowed(name, namespace);
+        }
+        match phrases::split_advice(message, Cause::UnknownMetric) {
+            Some((cause, hint)) => Finding::fault(Code::UnknownMetric, cause, hint),
+            None => Finding::fault(Code::UnknownMetric, message, name_fix(name, self.offered())),
         }
     }
 
@@ -149,16 +181,14 @@ impl Question<'_> {
     }
 }
 
-/// tidegauge says so when it meets a right that it lacks.
+/// tidegauge says so when it may not ask who a caller is.
 pub fn lacking_right(message: &str) -> Option<Finding> {
-    let fix = match message {
-        _ if message.contains("tidegauge may not create") => {
-            "bind its service account to the ClusterRole system:auth-delegator"
-        }
-        _ if message.contains("tidegauge needs RBAC") => "add the resource to the chart value rbac.watch",
-        _ => return None,
-    };
-    Some(Finding::fault(Code::AdapterRbac, format!("RBAC is missing for tidegauge: {message}"), fix))
+    let fix = "bind its service account to the ClusterRole system:auth-delegator";
+    phrases::lacks_reviews(message).then(|| missing_right(message, fix))
+}
+
+fn missing_right(message: &str, fix: &str) -> Finding {
+    Finding::fault(Code::AdapterRbac, format!("RBAC is missing for tidegauge: {message}"), fix)
 }
 
 pub fn name_fix<'a>(typed: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {

@@ -59,7 +59,7 @@ pub async fn of_controller(
 }
 
 pub async fn of_tidegauge(cluster: &Inspector, backend: &Backend, findings: &mut Vec<Finding>) -> Result<(), Finding> {
-    match first_missing_right(cluster, backend).await {
+    match first_missing_right(cluster, backend, findings).await {
         Ok(None) => {}
         Ok(Some(fault)) => return Err(fault),
         Err(unread) => findings.push(Finding::unchecked("tidegauge's rights", unread)),
@@ -67,7 +67,11 @@ pub async fn of_tidegauge(cluster: &Inspector, backend: &Backend, findings: &mut
     Ok(())
 }
 
-async fn first_missing_right(cluster: &Inspector, backend: &Backend) -> Result<Option<Finding>, Unread> {
+async fn first_missing_right(
+    cluster: &Inspector,
+    backend: &Backend,
+    findings: &mut Vec<Finding>,
+) -> Result<Option<Finding>, Unread> {
     let Some(account) = account_of(cluster, backend).await? else { return Ok(None) };
     let settings = ResourceAttributes {
         namespace: Some("kube-system".into()),
@@ -93,6 +97,14 @@ async fn first_missing_right(cluster: &Inspector, backend: &Backend) -> Result<O
             let fix = format!("kubectl {command} --serviceaccount={namespace}:{name}");
             return Ok(Some(Finding::fault(Code::AdapterRbac, cause, fix)));
         }
+    }
+    if !cluster.may(&account, access("watch", "autoscaling", "horizontalpodautoscalers")).await? {
+        let cause = format!(
+            "tidegauge's service account {namespace}/{name} may not watch HPAs, so after a restart a fallback number or \
+             a floor can scale down, and a formula cannot scale up until its windows are full"
+        );
+        findings
+            .push(Finding::note(Code::HpasNotWatched, cause).with_fix("upgrade the chart, with rbac.watchHpas=true"));
     }
     Ok(None)
 }

@@ -26,8 +26,8 @@ pub use self::replay::Signal;
 use self::report::{SimulationResult, Step, Summary, Waits};
 use self::trace::Cell;
 pub use self::trace::{DecimalMark, Dialect, Range, Trace, parse_moment};
-use tidegauge_engine::{Catalog, Clock, Engine, RefusalKind, Request};
-use tidegauge_hpa::{Autoscaler, Controller, Usage, Workload, thousandths};
+use tidegauge_engine::{Catalog, Clock, Code, Engine, HpaWatch, Request, WatchedHpa, WatchedWorkload};
+use tidegauge_hpa::{Autoscaler, Controller, MetricKind, Usage, Workload, thousandths};
 
 /// Together they keep a run to about a minute.
 const MAX_SYNCS: u32 = 200_000;
@@ -129,6 +129,7 @@ impl Simulation<'_> {
         for now in (0..).map(|sync| self.settings.sync_period * sync).take_while(|now| *now <= end) {
             self.replay.sleep_until(now).await;
             let time = now.as_secs_f64();
+            self.show_hpa(autoscaler, now);
             let mut totals = Vec::new();
             for (probe, has_failed) in self.probes.iter().zip(&mut has_failed) {
                 let total = self.read(probe, now).await?;
@@ -178,6 +179,30 @@ impl Simulation<'_> {
         Ok(SimulationResult { steps, summary, metric })
     }
 
+    /// Does what a server's watch of the HPAs does, so that an estimate scales nothing down here either.
+    fn show_hpa(&self, autoscaler: &Autoscaler, now: Duration) {
+        // Every metric is read as a total, which is how the controller reads an external one.
+        let as_read = |probe: &Probe| match &probe.reads {
+            Reads::Engine(selector) => Some(tidegauge_hpa::Metric {
+                kind: MetricKind::External,
+                selector: Ok(selector.clone()),
+                ..probe.metric.clone()
+            }),
+            Reads::Column => None,
+        };
+        let service = self.replay.service_at(now);
+        let workload = WatchedWorkload { replicas: service.replicas, ready: service.ready, pod_selector: None };
+        let watched = WatchedHpa {
+            autoscaler: Autoscaler { metrics: self.probes.iter().filter_map(as_read).collect(), ..autoscaler.clone() },
+            replicas: Some(service.replicas),
+        };
+        let (namespace, target) = (&self.settings.namespace, &autoscaler.scale_target);
+        let hpas = self.engine.hpas();
+        hpas.set_workload(namespace, &target.kind, &target.name, Some(workload));
+        hpas.set_watch(HpaWatch::CurrentUntil(tokio::time::Instant::now() + self.settings.sync_period));
+        self.engine.set_hpa(namespace, &autoscaler.name, Some(watched));
+    }
+
     /// The outer error is one that no trace can mend; the inner one is a metric that fails for now.
     async fn read(&self, probe: &Probe, now: Duration) -> anyhow::Result<Result<Total, String>> {
         let name = &probe.metric.name;
@@ -187,8 +212,8 @@ impl Simulation<'_> {
                     Request { metric: name, namespace: Some(&self.settings.namespace), selector, objects: None };
                 match self.engine.read(&request).await {
                     Ok(answer) => answer.items.iter().map(|item| item.value).collect(),
-                    Err(refusal) if refusal.kind == RefusalKind::BadRequest => bail!(refusal),
-                    Err(refusal) => return Ok(Err(refusal.message)),
+                    Err(cause) if matches!(cause.code(), Code::BadRequest | Code::UnfilledPlaceholder) => bail!(cause),
+                    Err(cause) => return Ok(Err(cause.to_string())),
                 }
             }
             Reads::Column => {

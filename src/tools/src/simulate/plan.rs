@@ -12,9 +12,6 @@ use super::{Settings, Trace};
 use tidegauge_engine::{self as engine, Catalog, NAMESPACE_PLACEHOLDER, Origin};
 use tidegauge_hpa::{self as hpa, Autoscaler, MetricKind, Target};
 
-/// The engine samples no faster than this.
-const SHORTEST_STEP: Duration = Duration::from_millis(100);
-
 /// What an HPA needs from the config. Names are in lower case.
 #[derive(Default)]
 pub struct Plan {
@@ -69,8 +66,8 @@ impl Plan {
             }
             let terms = selector.requirements().iter().filter_map(|term| Some((term.key.as_str(), term.only_value()?)));
             let arguments = [(NAMESPACE_PLACEHOLDER, settings.namespace.as_str())].into_iter().chain(terms).collect();
-            for (metric, is_required) in dependencies(catalog, metric) {
-                plan.include(catalog, metric, is_required, &arguments);
+            for (metric, is_required) in dependencies(metric) {
+                plan.include(metric, is_required, &arguments);
             }
         }
         for name in settings.feeds.keys() {
@@ -84,24 +81,24 @@ impl Plan {
         Ok(plan)
     }
 
-    fn include(&mut self, catalog: &Catalog, metric: &engine::Metric, is_required: bool, arguments: &Arguments) {
+    fn include(&mut self, metric: &engine::Metric, is_required: bool, arguments: &Arguments) {
         let name = metric.name.to_lowercase();
         self.has_floor |= !metric.floor.is_empty();
         match &metric.origin {
-            Origin::Source(feed) => {
+            Origin::Source(read) => {
                 // The description is on one line and of bounded length, which a comment or a long query does not survive.
-                let call = feed.call.describe(feed.position, arguments);
+                let call = read.describe(arguments);
                 let promql =
                     call.strip_prefix("query ").filter(|query| !query.contains('#') && !query.ends_with("..."));
-                let promql = promql.filter(|_| feed.call.backend.kind == "prometheus").map(String::from);
+                let promql = promql.filter(|_| read.call.backend.kind == "prometheus").map(String::from);
                 self.sources.entry(name).or_insert(SourceMetric { is_required, promql }).is_required |= is_required;
             }
             Origin::Formula { formula, .. } => {
                 let counters = formula.inputs.iter().filter(|input| input.is_counter());
                 self.counters.extend(counters.map(|input| input.name.to_lowercase()));
                 // Each window in a chain may need a sample more than its length suggests.
-                let margin = sampling_step(metric).unwrap_or_default() * 10;
-                self.fill_time = self.fill_time.max(catalog.fill_time(metric) + margin);
+                let margin = metric.sampling_step().unwrap_or_default() * 10;
+                self.fill_time = self.fill_time.max(metric.fill_time() + margin);
             }
         }
     }
@@ -128,7 +125,7 @@ impl Plan {
         for asked in &autoscaler.metrics {
             let name = &asked.name;
             let reads = match catalog.get(name).filter(|_| asked.kind != MetricKind::Resource) {
-                Some(metric) => Reads::Engine(selector_for(catalog, metric, asked, trace, notes)),
+                Some(metric) => Reads::Engine(selector_for(metric, asked, trace, notes)),
                 None if trace.has_column(name) => Reads::Column,
                 None => {
                     notes.push(format!(
@@ -184,21 +181,14 @@ impl Plan {
 
 /// How many values are worked out in a second with nobody asking, and how many for one sync.
 pub(super) fn workload(catalog: &Catalog, autoscaler: &Autoscaler, trace: &Trace) -> (f64, f64) {
-    let values = |metric| {
-        let each =
-            dependencies(catalog, metric).into_iter().map(|(metric, _)| trace.columns_named(&metric.name).count());
+    let values = |metric: &engine::Metric| {
+        let each = dependencies(metric).into_iter().map(|(metric, _)| trace.columns_named(&metric.name).count());
         each.map(|columns| columns.max(1)).sum::<usize>() as f64
     };
-    let sampled = catalog.metrics().iter().filter_map(|metric| sampling_step(metric).map(|step| (metric, step)));
+    let sampled = catalog.metrics().iter().filter_map(|metric| metric.sampling_step().map(|step| (metric, step)));
     let policies = autoscaler.behavior.as_ref().map_or(0, |rules| rules.up.policies.len() + rules.down.policies.len());
     let asked = autoscaler.metrics.iter().map(|asked| catalog.get(&asked.name).map_or(1.0, values));
     (sampled.map(|(metric, step)| values(metric) / step.as_secs_f64()).sum(), asked.sum::<f64>() + policies as f64)
-}
-
-/// Only a formula with a time window is sampled.
-fn sampling_step(metric: &engine::Metric) -> Option<Duration> {
-    let has_window = matches!(&metric.origin, Origin::Formula { formula, .. } if !formula.fill_time().is_zero());
-    has_window.then(|| metric.timing.interval.max(SHORTEST_STEP))
 }
 
 fn find<'a>(catalog: &'a Catalog, name: &str) -> Result<&'a engine::Metric, String> {
@@ -211,33 +201,22 @@ fn find<'a>(catalog: &'a Catalog, name: &str) -> Result<&'a engine::Metric, Stri
 }
 
 /// `metric`, its inputs and its fallbacks, at any depth; each with whether it is reached through inputs alone.
-fn dependencies<'a>(catalog: &'a Catalog, metric: &'a engine::Metric) -> Vec<(&'a engine::Metric, bool)> {
+fn dependencies(metric: &engine::Metric) -> Vec<(&engine::Metric, bool)> {
     let mut found = vec![(metric, true)];
     let mut seen = BTreeSet::new();
     let mut next = 0;
     while let Some(&(metric, is_required)) = found.get(next) {
-        let inputs = match &metric.origin {
-            Origin::Formula { inputs, .. } => inputs.as_slice(),
-            Origin::Source(_) => &[],
-        };
-        let edges =
-            inputs.iter().map(|id| (*id, is_required)).chain(metric.fallback_metrics.iter().map(|id| (*id, false)));
-        let new = edges.filter(|edge| seen.insert(*edge));
-        found.extend(new.filter_map(|(id, is_required)| Some((catalog.metrics().get(id)?, is_required))));
+        let inputs = metric.inputs().iter().map(|input| (&**input, is_required));
+        let fallbacks = metric.fallback_metrics.iter().map(|fallback| (&**fallback, false));
+        found.extend(inputs.chain(fallbacks).filter(|(other, is_required)| seen.insert((&other.name, *is_required))));
         next += 1;
     }
     found
 }
 
 /// A column with no labels already is what the HPA selects, so then only the terms that fill placeholders stay.
-fn selector_for(
-    catalog: &Catalog,
-    metric: &engine::Metric,
-    asked: &hpa::Metric,
-    trace: &Trace,
-    notes: &mut Vec<String>,
-) -> Selector {
-    let reached = dependencies(catalog, metric);
+fn selector_for(metric: &engine::Metric, asked: &hpa::Metric, trace: &Trace, notes: &mut Vec<String>) -> Selector {
+    let reached = dependencies(metric);
     let columns = || reached.iter().flat_map(|(metric, _)| trace.columns_named(&metric.name));
     let has_labels = columns().any(|column| !column.labels.is_empty());
     let is_placeholder = |key: &String| reached.iter().any(|(metric, _)| metric.placeholders.contains(key));

@@ -59,7 +59,7 @@ impl Replay {
     }
 
     pub fn stand_in_for_sources(self: &Arc<Self>, catalog: Catalog, plan: &Plan, settings: &Settings) -> Catalog {
-        catalog.with_calls(|metric: &Metric| {
+        catalog.with_fetchers(|metric: &Metric| {
             let name = metric.name.to_lowercase();
             let tenant = metric.namespace_label.iter().map(|label| (label.as_str(), settings.namespace.as_str()));
             let own = self.trace.columns.iter().enumerate().filter(|(_, column)| column.name == name);

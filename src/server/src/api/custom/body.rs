@@ -9,7 +9,7 @@ use crate::api::group::Version;
 use crate::api::quantity::Quantity;
 use crate::api::reply::{self, Time};
 use crate::api::route::CustomRoute;
-use tidegauge_engine::{Answer, Objects};
+use tidegauge_engine::{Objects, Value};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,7 +46,7 @@ struct Identifier<'a> {
     selector: Option<&'a LabelSelector>,
 }
 
-pub(super) fn render(route: &CustomRoute<'_>, described: &Described, selector: &Selector, answer: &Answer) -> Vec<u8> {
+pub(super) fn render(route: &CustomRoute<'_>, described: &Described, selector: &Selector, answer: &Value) -> Vec<u8> {
     let selector = as_object(selector);
     let metric = match route.version {
         Version::CustomV1beta1 => Metric::V1beta1 { metric_name: route.metric, selector: selector.as_ref() },
@@ -60,7 +60,7 @@ pub(super) fn render(route: &CustomRoute<'_>, described: &Described, selector: &
             name: sample.labels.get(Objects::NAME_LABEL).unwrap_or_default(),
         },
         metric,
-        timestamp: Time(answer.timestamp),
+        timestamp: Time(answer.at.wall),
         value: Quantity(sample.value),
     });
     reply::list(route.version, items)

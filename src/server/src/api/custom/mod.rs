@@ -7,8 +7,9 @@ use tidegauge_source::{Selector, is_namespace};
 
 use super::reply;
 use super::route::CustomRoute;
+use super::status::Status;
 use tidegauge_cluster::watch::{ListError, ObjectKind, ObjectLister};
-use tidegauge_engine::{Describes, Engine, Objects, Refusal, RefusalKind, Request};
+use tidegauge_engine::{Code, Describes, Engine, Objects, Request};
 
 /// These need no discovery, so they are known without a cluster and while kube-apiserver is down.
 const COMMON_KINDS: [(&str, &str, &str); 9] = [
@@ -23,7 +24,7 @@ const COMMON_KINDS: [(&str, &str, &str); 9] = [
     ("ingresses.networking.k8s.io", "networking.k8s.io/v1", "Ingress"),
 ];
 
-pub struct Question<'a> {
+pub struct CustomRequest<'a> {
     pub route: CustomRoute<'a>,
     pub object_selector: Selector,
     pub sample_selector: Selector,
@@ -55,8 +56,8 @@ impl Described {
     }
 }
 
-impl Question<'_> {
-    pub async fn answer(&self, engine: &Engine, lister: Option<&ObjectLister>) -> Result<Response, Refusal> {
+impl CustomRequest<'_> {
+    pub async fn answer(&self, engine: &Engine, lister: Option<&ObjectLister>) -> Result<Response, Status> {
         let CustomRoute { namespace, resource, metric, .. } = self.route;
         let catalog = engine.catalog();
         let readable =
@@ -69,7 +70,7 @@ impl Question<'_> {
         let selector = self.route.name.is_none().then_some(&self.object_selector);
         let answer = engine.read(&self.request(Some(Objects { resource, names: &described.names, selector }))).await?;
         let body = body::render(&self.route, &described, &self.sample_selector, &answer);
-        Ok(reply::with_warnings(reply::json(body), &answer.warnings))
+        Ok(reply::with_warnings(reply::json(body), &answer.warnings()))
     }
 
     async fn find_objects(
@@ -77,7 +78,7 @@ impl Question<'_> {
         describes: &Describes,
         engine: &Engine,
         lister: Option<&ObjectLister>,
-    ) -> Result<Described, Refusal> {
+    ) -> Result<Described, Status> {
         let resource = self.route.resource;
         let described = match (self.route.name, lister) {
             (Some(name), _) => named(name, describes, lister).await,
@@ -85,31 +86,30 @@ impl Question<'_> {
             (None, None) => self.sampled(describes, engine).await?,
         };
         if described.is_namespaced && self.route.namespace.is_none() {
-            return Err(
-                self.refusal(RefusalKind::NotFound, &format!("{resource} are namespaced; ask below namespaces/NAME"))
-            );
+            return Err(self.refusal(Code::NoObjects, &format!("{resource} are namespaced; ask below namespaces/NAME")));
         }
         Ok(described)
     }
 
-    async fn listed(&self, lister: &ObjectLister) -> Result<Described, Refusal> {
+    async fn listed(&self, lister: &ObjectLister) -> Result<Described, Status> {
         let CustomRoute { namespace, resource, .. } = self.route;
         match lister.list(resource, namespace, &self.object_selector).await {
             Ok(objects) if !objects.names.is_empty() => Ok(Described::of_kind(&objects.kind, objects.names)),
             Ok(_) if self.object_selector.is_empty() => {
-                Err(self.refusal(RefusalKind::NotFound, &format!("there are no {resource}")))
+                Err(self.refusal(Code::NoObjects, &format!("there are no {resource}")))
             }
-            Ok(_) => Err(self.refusal(RefusalKind::NotFound, &format!("no {resource} match {}", self.object_selector))),
-            Err(ListError::UnknownResource(cause)) => Err(self.refusal(RefusalKind::NotFound, &cause)),
-            Err(ListError::Unavailable(cause)) => Err(self.refusal(RefusalKind::Unavailable, &cause)),
+            Ok(_) => Err(self.refusal(Code::NoObjects, &format!("no {resource} match {}", self.object_selector))),
+            Err(ListError::UnknownResource(cause)) => Err(self.refusal(Code::NoObjects, &cause)),
+            Err(ListError::Unavailable(cause)) => Err(self.refusal(Code::WatchFailed, &cause)),
+            Err(ListError::Forbidden(cause)) => Err(self.refusal(Code::WatchForbidden, &cause)),
         }
     }
 
     /// Without a cluster, `*` means every object that a sample names.
-    async fn sampled(&self, describes: &Describes, engine: &Engine) -> Result<Described, Refusal> {
+    async fn sampled(&self, describes: &Describes, engine: &Engine) -> Result<Described, Status> {
         if !self.object_selector.is_empty() {
             let cause = "with --standalone the labels of objects are unknown; leave out labelSelector";
-            return Err(self.refusal(RefusalKind::BadRequest, cause));
+            return Err(self.refusal(Code::BadRequest, cause));
         }
         let samples = engine.read(&self.request(None)).await?.items;
         let mut names: Vec<String> =
@@ -118,7 +118,7 @@ impl Question<'_> {
         names.dedup();
         if names.is_empty() {
             let cause = format!("no sample has the label {}; with --standalone, name the object", describes.label);
-            return Err(self.refusal(RefusalKind::NotFound, &cause));
+            return Err(self.refusal(Code::NoObjects, &cause));
         }
         Ok(Described::as_configured(describes, names))
     }
@@ -127,8 +127,8 @@ impl Question<'_> {
         Request { metric: self.route.metric, namespace: self.route.namespace, selector: &self.sample_selector, objects }
     }
 
-    fn refusal(&self, kind: RefusalKind, cause: &str) -> Refusal {
-        Refusal { kind, message: format!("{}: {cause}", self.route.metric) }
+    fn refusal(&self, code: Code, cause: &str) -> Status {
+        Status::because(code, format!("{}: {cause}", self.route.metric))
     }
 }
 

@@ -8,14 +8,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, header};
 use axum::response::Response;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidegauge_catalog::ForwardSection;
+use tidegauge_engine::Code;
 use tidegauge_kit::Reply;
-use tidegauge_source::{Secret, SettingErrors};
+use tidegauge_source::{ErrorKind, Secret, SettingErrors, SourceError};
 use tokio::time::{Instant, sleep};
 
 use self::listing::Listing;
@@ -121,10 +122,8 @@ impl Forwarder {
         let outcome = async { upstream.read(target, self.headers(received)?).await }.await;
         Some(outcome.map(relay).map_err(|cause| {
             let metric = segments.last().copied().unwrap_or_default();
-            Status::new(
-                StatusCode::SERVICE_UNAVAILABLE,
-                format!("{metric}: not defined here, and forward.{} failed: {cause}", upstream.key()),
-            )
+            let code = if cause == upstream::forbidden() { Code::ForwardForbidden } else { Code::ForwardFailed };
+            Status::because(code, format!("{metric}: not defined here, and forward.{} failed: {cause}", upstream.key()))
         }))
     }
 
@@ -161,7 +160,8 @@ impl Forwarder {
     }
 
     async fn refresh_listing(&self, upstream: &Upstream, group: Group) -> Result<(), String> {
-        let listing = listing::fetch(upstream, group, self.headers(&HeaderMap::new())?).await?;
+        let headers = self.headers(&HeaderMap::new()).map_err(|error| error.to_string())?;
+        let listing = listing::fetch(upstream, group, headers).await?;
         self.listing(group).store(Arc::new(listing));
         Ok(())
     }
@@ -175,13 +175,14 @@ impl Forwarder {
     }
 
     /// An upstream's own `bearerToken` replaces the token given here.
-    fn headers(&self, received: &HeaderMap) -> Result<HeaderMap, String> {
+    fn headers(&self, received: &HeaderMap) -> Result<HeaderMap, SourceError> {
         let mut headers = HeaderMap::from_iter([(header::ACCEPT, HeaderValue::from_static("application/json"))]);
         self.via.extend(received, &mut headers);
         if let Some(secret) = &self.own_token {
-            let token = secret.reveal().map_err(|error| error.to_string())?;
-            let mut value = HeaderValue::try_from(format!("Bearer {}", token.trim()))
-                .map_err(|_| "the service account's token holds a control character")?;
+            let token = secret.reveal()?;
+            let mut value = HeaderValue::try_from(format!("Bearer {}", token.trim())).map_err(|_| {
+                SourceError::new(ErrorKind::Denied, "the service account's token holds a control character")
+            })?;
             value.set_sensitive(true);
             headers.insert(header::AUTHORIZATION, value);
         }

@@ -65,9 +65,10 @@ impl Upstream {
     }
 
     /// The HPA controller has five workers, so waiting out every timeout would delay the HPAs on our own metrics.
-    pub async fn read(self: &Arc<Self>, target: String, headers: HeaderMap) -> Result<Reply, String> {
+    pub async fn read(self: &Arc<Self>, target: String, headers: HeaderMap) -> Result<Reply, SourceError> {
+        let unreachable = |message: &str| SourceError::new(ErrorKind::Unreachable, message);
         let Ok(permit) = self.calls.clone().try_acquire_owned() else {
-            return Err(format!("{MAX_CALLS_AT_ONCE} calls to it are still open"));
+            return Err(unreachable(&format!("{MAX_CALLS_AT_ONCE} calls to it are still open")));
         };
         let earlier_timeout = self.hung.get(&target);
         let upstream = self.clone();
@@ -82,22 +83,26 @@ impl Upstream {
             outcome
         });
         let finished = match earlier_timeout {
-            Some(error) => tokio::time::timeout(WAIT_WHILE_HUNG, call).await.map_err(|_| error.to_string())?,
+            Some(error) => tokio::time::timeout(WAIT_WHILE_HUNG, call).await.map_err(|_| error)?,
             None => call.await,
         };
-        finished.map_err(|_| "the server is shutting down")?.map_err(|error| error.to_string())
+        finished.map_err(|_| unreachable("the server is shutting down"))?
     }
 
     /// A 401 or 403 is about our credentials. Passed on, it would tell the caller that theirs are wrong.
     pub async fn call(&self, target: &str, headers: HeaderMap) -> Result<Reply, SourceError> {
         let reply = self.endpoint.get(target, headers).await?;
-        let message = match reply.status {
-            StatusCode::UNAUTHORIZED => "the adapter does not accept tidegauge's token (HTTP 401)",
-            StatusCode::FORBIDDEN => {
-                "the adapter refuses tidegauge (HTTP 403); grant its service account get and list on this API group"
+        match reply.status {
+            StatusCode::UNAUTHORIZED => {
+                Err(SourceError::new(ErrorKind::Denied, "the adapter does not accept tidegauge's token (HTTP 401)"))
             }
-            _ => return Ok(reply),
-        };
-        Err(SourceError::new(ErrorKind::Denied, message))
+            StatusCode::FORBIDDEN => Err(forbidden()),
+            _ => Ok(reply),
+        }
     }
+}
+
+pub fn forbidden() -> SourceError {
+    let message = "the adapter refuses tidegauge (HTTP 403); grant its service account get and list on this API group";
+    SourceError::new(ErrorKind::Denied, message)
 }

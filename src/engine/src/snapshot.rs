@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use tidegauge_source::{Reading, Sample};
 
 use crate::clock::Moment;
-use crate::fingerprint;
+use crate::fingerprint::fingerprint;
 
 /// Below this, looking at every sample is as quick as an index.
 const INDEX_FROM: usize = 64;

@@ -1,0 +1,245 @@
+//! The history behind `rate`.
+//!
+//! Increases are taken series by series and booked in one ledger. So the work of a pod that has gone stays in the
+//! window, and a new pod's counter is a baseline, not a jump.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use tidegauge_source::{Labels, Observed, Sample, Timing};
+use tokio::time::Instant;
+
+use super::coverage::Coverage;
+use super::ledger::{Ledger, Work};
+use super::series::{Count, Series};
+use crate::fingerprint::Fingerprint;
+use crate::outcome::Value;
+
+/// A window that begins inside a gap has to assume an even pace there. Up to this share of it, that hardly matters.
+const UNSEEN_SHARE: f64 = 0.1;
+
+pub struct Rate {
+    length: Duration,
+    ledger: Ledger,
+    series: HashMap<Labels, Tracked>,
+    measured_by: Fingerprint,
+    last_reading: Option<Instant>,
+    has_failed_since: bool,
+    /// Stretches in which we saw nothing.
+    gaps: Vec<(Instant, Instant)>,
+    /// When a reading was last known to be incomplete.
+    last_incomplete: Option<Instant>,
+    /// Readings in a row that had series, but none from the reading before.
+    breaks: u32,
+    result: Option<(f64, Coverage)>,
+}
+
+struct Tracked {
+    series: Series,
+    /// The source's own time for the latest value. Absent if that was taken during the reading.
+    observed_at: Option<Instant>,
+    /// The last reading that had it.
+    listed_at: Instant,
+}
+
+/// What one reading changed.
+#[derive(Default)]
+struct Turnover {
+    lasting: usize,
+    new: usize,
+    /// Series that stand in for a counter which has never been read.
+    unread: usize,
+}
+
+impl Rate {
+    pub fn new(length: Duration) -> Self {
+        Self {
+            length,
+            ledger: Ledger::new(length),
+            series: HashMap::new(),
+            measured_by: 0,
+            last_reading: None,
+            has_failed_since: false,
+            gaps: Vec::new(),
+            last_incomplete: None,
+            breaks: 0,
+            result: None,
+        }
+    }
+
+    pub fn record_failure(&mut self) {
+        self.has_failed_since = true;
+    }
+
+    /// `timing` is that of the counter's metric.
+    pub fn record(&mut self, counter: &Value, timing: Timing) {
+        let now = counter.at.instant;
+        if self.last_reading.is_some_and(|last| now <= last) {
+            return;
+        }
+        let before = self.last_reading.replace(now).unwrap_or(now);
+        // A reading this late means that the process was frozen.
+        let is_late = now - before > timing.max_age.max(3 * timing.interval);
+        let follows_gap = before < now && (std::mem::take(&mut self.has_failed_since) || is_late);
+        self.has_failed_since = false;
+        if before < now {
+            self.ledger.extend(before, now);
+        }
+        if follows_gap {
+            self.gaps.push((before, now));
+        }
+        self.gaps.retain(|(_, end)| now - *end < self.length);
+        if counter.provenance.doubt().is_some() {
+            self.last_incomplete = Some(now);
+        }
+
+        let mut gone_pace = 0.0;
+        if std::mem::replace(&mut self.measured_by, counter.measured_by) != counter.measured_by {
+            gone_pace = self.series.drain().filter_map(|(_, tracked)| tracked.series.pace()).sum();
+        }
+        let turnover = self.observe_all(counter, now, follows_gap, timing);
+        gone_pace += self.forget_gone(before, now);
+        if turnover.new > 0 || gone_pace > 0.0 {
+            self.make_up_for_turnover(before, now, turnover.new, gone_pace);
+        }
+        if turnover.lasting == 0 && turnover.new > 0 && before < now {
+            self.breaks += 1;
+        } else {
+            self.breaks = 0;
+        }
+        self.result = self.work_out(turnover.unread, timing);
+    }
+
+    fn observe_all(&mut self, counter: &Value, now: Instant, follows_gap: bool, timing: Timing) -> Turnover {
+        let is_substituted = counter.provenance.has_when_no_data();
+        let is_starting = self.ledger.span().is_none() || follows_gap;
+        let mut turnover = Turnover::default();
+        for sample in counter.items.iter() {
+            if is_substituted && sample.observed == Observed::Never {
+                continue;
+            }
+            match self.series.get_mut(&sample.labels) {
+                Some(tracked) => {
+                    turnover.lasting += 1;
+                    tracked.observe(sample, now, follows_gap, &mut self.ledger, self.length);
+                }
+                None if sample.observed == Observed::Never => turnover.unread += 1,
+                None => {
+                    turnover.new += 1;
+                    self.series.insert(sample.labels.clone(), Tracked::new(sample, now, is_starting));
+                }
+            }
+        }
+        // `whenNoData` says nothing of a counter. One that was there a moment ago is taken to be silent, not gone.
+        if is_substituted {
+            for tracked in self.series.values_mut() {
+                if now - tracked.series.booked_until() <= timing.max_age {
+                    tracked.listed_at = now;
+                }
+            }
+        }
+        turnover
+    }
+
+    /// Returns the pace of the series that went since the reading `before`. Each is kept for a window, in case it is back.
+    fn forget_gone(&mut self, before: Instant, now: Instant) -> f64 {
+        self.series.retain(|_, tracked| now - tracked.listed_at <= self.length || tracked.listed_at == before);
+        let gone = self.series.values().filter(|tracked| tracked.listed_at == before && before < now);
+        gone.filter_map(|tracked| tracked.series.pace()).sum()
+    }
+
+    /// Nobody counted the last moments of a series that went, or the first of one that came. They are taken to have kept
+    /// the rate up, as far as they could have; so this never raises it.
+    fn make_up_for_turnover(&mut self, before: Instant, now: Instant, new: usize, gone_pace: f64) {
+        let Some((rate_before, _)) = self.result else { return };
+        let seconds = (now - before).as_secs_f64();
+        let counted = self.ledger.total(before, now) + self.unbooked(before, now);
+        let could_have_done = (gone_pace + new as f64 * self.mean_pace()) * seconds;
+        let amount = (rate_before * seconds - counted).clamp(0.0, could_have_done);
+        self.ledger.book(Work { from: before, to: now, amount });
+    }
+
+    /// The series of the latest reading.
+    fn listed(&self) -> impl Iterator<Item = &Series> {
+        let listed = self.series.values().filter(|tracked| Some(tracked.listed_at) == self.last_reading);
+        listed.map(|tracked| &tracked.series)
+    }
+
+    fn mean_pace(&self) -> f64 {
+        let paces: Vec<f64> = self.listed().filter_map(Series::pace).collect();
+        paces.iter().sum::<f64>() / paces.len().max(1) as f64
+    }
+
+    /// What silent series have done between `from` and `to`, at their own pace: one that does not answer has not
+    /// stopped working.
+    fn unbooked(&self, from: Instant, to: Instant) -> f64 {
+        let guess =
+            |series: &Series| series.pace().unwrap_or(0.0) * (to - series.booked_until().max(from)).as_secs_f64();
+        self.listed().map(guess).sum()
+    }
+
+    fn work_out(&self, unread: usize, timing: Timing) -> Option<(f64, Coverage)> {
+        let (from, to) = self.ledger.span()?;
+        let seen = to - from;
+        let work = self.ledger.total(from, to) + self.unbooked(from, to);
+        let rate = work / seen.as_secs_f64() + unread as f64 * self.mean_pace();
+
+        let is_long_silent = |series: &Series| {
+            to - series.booked_until() > timing.max_age && series.pace().is_some_and(|pace| pace > 0.0)
+        };
+        let begins_unseen =
+            |(start, end): &(Instant, Instant)| *start < from && *end - from > seen.mul_f64(UNSEEN_SHARE);
+        let coverage = if seen < self.length || self.listed().any(Series::awaits_second_move) {
+            Coverage::Filling
+        } else if self.listed().any(is_long_silent)
+            || self.gaps.iter().any(begins_unseen)
+            || self.last_incomplete.is_some_and(|at| at > from)
+        {
+            Coverage::Guessed
+        } else {
+            Coverage::Full
+        };
+        Some((rate, coverage))
+    }
+
+    pub fn has_lost_track(&self) -> bool {
+        self.breaks > 1
+    }
+
+    /// Absent until there are two readings.
+    pub fn per_second(&self) -> Option<(f64, Coverage)> {
+        self.result
+    }
+}
+
+impl Tracked {
+    fn new(sample: &Sample, now: Instant, is_starting: bool) -> Self {
+        let observed_at = own_time(sample);
+        let count = Count { value: sample.value, at: observed_at.map_or(now, |at| at.min(now)) };
+        // A source that gives the time of each value reads the counter itself.
+        let series = Series::new(count, is_starting && observed_at.is_none());
+        Self { series, observed_at, listed_at: now }
+    }
+
+    fn observe(&mut self, sample: &Sample, now: Instant, follows_gap: bool, ledger: &mut Ledger, window: Duration) {
+        self.listed_at = now;
+        match sample.observed {
+            Observed::Never => {}
+            Observed::Now => self.series.observe(Count { value: sample.value, at: now }, follows_gap, ledger, window),
+            Observed::At(at) if self.observed_at.is_some_and(|known| at <= known) => {}
+            Observed::At(at) => {
+                self.observed_at = Some(at);
+                if at.min(now) > self.series.booked_until() {
+                    self.series.observe(Count { value: sample.value, at: at.min(now) }, false, ledger, window);
+                }
+            }
+        }
+    }
+}
+
+fn own_time(sample: &Sample) -> Option<Instant> {
+    match sample.observed {
+        Observed::At(at) => Some(at),
+        Observed::Now | Observed::Never => None,
+    }
+}

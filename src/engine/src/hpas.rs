@@ -1,0 +1,187 @@
+//! The cluster's HPAs and their workloads, as a watch reports them: who asks which question, and with how many replicas.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use tidegauge_hpa::{self as hpa, Autoscaler, MetricKind, Target};
+use tidegauge_source::Selector;
+use tokio::time::Instant;
+
+use crate::request::Request;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct WatchedHpa {
+    pub autoscaler: Autoscaler,
+    /// The larger of its current and its desired count. Absent before its first sync.
+    pub replicas: Option<i32>,
+}
+
+/// A Deployment or a StatefulSet.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WatchedWorkload {
+    pub replicas: i32,
+    pub ready: i32,
+    pub pod_selector: Option<Selector>,
+}
+
+/// How far the list of HPAs can be trusted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum HpaWatch {
+    /// There is no cluster, or no right to watch.
+    #[default]
+    Off,
+    /// The first list is not whole yet.
+    Starting,
+    /// Current until then, unless the watch shows again that it is alive.
+    CurrentUntil(Instant),
+}
+
+/// One HPA that asks a question.
+pub struct AskingHpa {
+    pub name: String,
+    pub kind: MetricKind,
+    pub target: Target,
+    pub min_replicas: i32,
+    pub max_replicas: i32,
+    /// The most that the HPA or its workload is known to have.
+    pub replicas: Option<i32>,
+    pub ready: Option<i32>,
+}
+
+#[derive(Default)]
+pub struct Hpas(RwLock<Inner>);
+
+#[derive(Default)]
+struct Inner {
+    watch: HpaWatch,
+    namespaces: HashMap<String, Namespace>,
+}
+
+#[derive(Default)]
+struct Namespace {
+    hpas: HashMap<String, Arc<WatchedHpa>>,
+    /// By a metric's name in lower case, then by the HPA's name.
+    by_metric: HashMap<String, HashMap<String, Arc<WatchedHpa>>>,
+    /// By kind and name.
+    workloads: HashMap<(String, String), WatchedWorkload>,
+}
+
+impl Hpas {
+    pub fn watch(&self) -> HpaWatch {
+        self.0.read().watch
+    }
+
+    pub fn set_watch(&self, watch: HpaWatch) {
+        self.0.write().watch = watch;
+    }
+
+    /// `None` removes it.
+    pub(crate) fn set_hpa(&self, namespace: &str, name: &str, hpa: Option<Arc<WatchedHpa>>) {
+        self.edit(namespace, |namespace| {
+            for metric in namespace.hpas.remove(name).iter().flat_map(|old| &old.autoscaler.metrics) {
+                let key = metric.name.to_lowercase();
+                if let Some(askers) = namespace.by_metric.get_mut(&key) {
+                    askers.remove(name);
+                    if askers.is_empty() {
+                        namespace.by_metric.remove(&key);
+                    }
+                }
+            }
+            let Some(hpa) = hpa else { return };
+            for metric in &hpa.autoscaler.metrics {
+                namespace.by_metric.entry(metric.name.to_lowercase()).or_default().insert(name.into(), hpa.clone());
+            }
+            namespace.hpas.insert(name.into(), hpa);
+        });
+    }
+
+    /// `None` removes it.
+    pub fn set_workload(&self, namespace: &str, kind: &str, name: &str, workload: Option<WatchedWorkload>) {
+        let key = (kind.to_owned(), name.to_owned());
+        self.edit(namespace, |namespace| match workload {
+            Some(workload) => drop(namespace.workloads.insert(key, workload)),
+            None => drop(namespace.workloads.remove(&key)),
+        });
+    }
+
+    fn edit(&self, name: &str, change: impl FnOnce(&mut Namespace)) {
+        let namespaces = &mut self.0.write().namespaces;
+        let namespace = namespaces.entry(name.into()).or_default();
+        change(namespace);
+        if namespace.hpas.is_empty() && namespace.workloads.is_empty() {
+            namespaces.remove(name);
+        }
+    }
+
+    /// Each with its namespace.
+    pub(crate) fn all(&self) -> Vec<(String, Arc<WatchedHpa>)> {
+        let mut all = Vec::new();
+        for (name, namespace) in &self.0.read().namespaces {
+            all.extend(namespace.hpas.values().map(|hpa| (name.clone(), hpa.clone())));
+        }
+        all
+    }
+
+    pub(crate) fn is_asked(&self, request: &Request<'_>) -> bool {
+        self.with_askers(request, |askers| askers.next().is_some()).unwrap_or(false)
+    }
+
+    /// In the order of their names, so that a message about the first stays the same.
+    pub(crate) fn askers(&self, request: &Request<'_>) -> Vec<AskingHpa> {
+        let describe = |(hpa, metric, workload): Asking<'_>| AskingHpa {
+            name: hpa.autoscaler.name.clone(),
+            kind: metric.kind.clone(),
+            target: metric.target,
+            min_replicas: hpa.autoscaler.min_replicas,
+            max_replicas: hpa.autoscaler.max_replicas,
+            replicas: hpa.replicas.max(workload.map(|workload| workload.replicas)),
+            ready: workload.map(|workload| workload.ready),
+        };
+        let mut askers: Vec<AskingHpa> =
+            self.with_askers(request, |askers| askers.map(describe).collect()).unwrap_or_default();
+        askers.sort_by(|left, right| left.name.cmp(&right.name));
+        askers
+    }
+
+    fn with_askers<T>(
+        &self,
+        request: &Request<'_>,
+        work: impl FnOnce(&mut dyn Iterator<Item = Asking<'_>>) -> T,
+    ) -> Option<T> {
+        let inner = self.0.read();
+        let namespace = inner.namespaces.get(request.namespace?)?;
+        let name = request.metric.to_lowercase();
+        let metrics = namespace.by_metric.get(&name)?.values().flat_map(|hpa| {
+            hpa.autoscaler.metrics.iter().filter(|metric| is_same_query(metric, &name, request)).map(move |metric| {
+                let target = &hpa.autoscaler.scale_target;
+                (&**hpa, metric, namespace.workloads.get(&(target.kind.clone(), target.name.clone())))
+            })
+        });
+        Some(work(&mut metrics.filter(|(_, metric, workload)| is_about_same_objects(metric, *workload, request))))
+    }
+}
+
+type Asking<'a> = (&'a WatchedHpa, &'a hpa::Metric, Option<&'a WatchedWorkload>);
+
+fn is_same_query(metric: &hpa::Metric, lowercase_name: &str, request: &Request<'_>) -> bool {
+    metric.selector.as_ref() == Ok(request.selector) && metric.name.to_lowercase() == lowercase_name
+}
+
+/// Where that cannot be told, it is taken to be so: a wrong yes only withholds an estimate.
+fn is_about_same_objects(metric: &hpa::Metric, workload: Option<&WatchedWorkload>, request: &Request<'_>) -> bool {
+    match (&metric.kind, request.objects) {
+        (MetricKind::External, None) => true,
+        (MetricKind::Pods, Some(objects)) => {
+            let own_selector = workload.and_then(|workload| workload.pod_selector.as_ref());
+            let selects_its_pods = objects.selector.is_some_and(|asked| own_selector.is_none_or(|own| own == asked));
+            objects.resource == "pods" && selects_its_pods
+        }
+        // The controller asks about the HPA's own namespace, whichever the HPA names.
+        (MetricKind::Object(object), Some(objects)) if object.kind == "Namespace" => objects.resource == "namespaces",
+        (MetricKind::Object(object), Some(objects)) => {
+            objects.selector.is_none() && objects.names.contains(&object.name)
+        }
+        _ => false,
+    }
+}
