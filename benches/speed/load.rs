@@ -10,9 +10,9 @@ use hyper::body::Bytes;
 use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 use hyper::{Request, StatusCode, Uri};
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, RootCertStore};
+use tidegauge_kit::pem;
 use tidegauge_lab::{Authority, ControlPlane, KeyPair, Process, Tidegauge, external_path};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
@@ -44,15 +44,16 @@ pub struct Target {
 impl Target {
     /// `roots` is PEM text.
     pub fn new(origin: Uri, roots: &str, identity: Option<&KeyPair>, processes: Vec<u32>) -> anyhow::Result<Self> {
-        let certificates = |pem: &str| CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>();
+        let certificates = |text: &str| pem::certificates(text.as_bytes());
         let mut store = RootCertStore::empty();
         store.add_parsable_certificates(certificates(roots)?);
         let provider = CryptoProvider::get_default().context("the lab installs a provider")?.clone();
         let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
         let builder = builder.with_root_certificates(store);
         let mut tls = match identity {
-            Some(KeyPair { certificate, key }) => builder
-                .with_client_auth_cert(certificates(certificate)?, PrivateKeyDer::from_pem_slice(key.as_bytes())?)?,
+            Some(KeyPair { certificate, key }) => {
+                builder.with_client_auth_cert(certificates(certificate)?, pem::private_key(key.as_bytes())?)?
+            }
             None => builder.with_no_client_auth(),
         };
         tls.alpn_protocols = vec![b"h2".to_vec()];

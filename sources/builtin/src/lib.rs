@@ -7,6 +7,7 @@ mod redis;
 
 use tidegauge_source::Registry;
 
+// These were public here before the kit was a crate, and so they stay.
 pub use tidegauge_kit::{Endpoint, EndpointSettings, Reply, TlsSettings, prometheus_api};
 
 /// Adds every kind of source.

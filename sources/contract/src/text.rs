@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
 
 const MAX_LISTED: usize = 10;
 const MAX_NAME_CHARS: usize = 80;
@@ -16,18 +16,18 @@ pub struct Undecodable {
 
 /// Decodes UTF-8 or UTF-16, with or without a byte order mark.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Undecodable> {
-    let (encoding, mark_length) = Encoding::for_bom(bytes).unwrap_or(match bytes {
-        [1..=127, 0, ..] => (UTF_16LE, 0),
-        [0, 1..=127, ..] => (UTF_16BE, 0),
-        _ => (UTF_8, 0),
-    });
-    match encoding.decode_without_bom_handling(&bytes[mark_length..]) {
-        (text, false) => Ok(text),
-        (text, true) => {
-            let readable = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
-            Err(Undecodable { line: readable.matches('\n').count() + 1, encoding: encoding.name() })
-        }
+    // encoding_rs follows a mark. The docs also promise UTF-16 without one, which no library tells from UTF-8.
+    let unmarked = match bytes {
+        [1..=127, 0, ..] => UTF_16LE,
+        [0, 1..=127, ..] => UTF_16BE,
+        _ => UTF_8,
+    };
+    let (text, encoding, has_errors) = unmarked.decode(bytes);
+    if has_errors {
+        let readable = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+        return Err(Undecodable { line: readable.matches('\n').count() + 1, encoding: encoding.name() });
     }
+    Ok(text)
 }
 
 /// At most `max_chars` characters and an ellipsis, with no line break or other control character.
@@ -137,7 +137,7 @@ mod tests {
     }
 
     #[test]
-    fn closest_forgives_slips_but_not_strangers() {
+    fn closest_forgives_slips_but_not_other_words() {
         let names = ["queue_depth", "order_backlog"];
         assert_eq!(closest("Queue-Detph", names), Some("queue_depth"));
         assert_eq!(closest("backlog", names), Some("order_backlog"));

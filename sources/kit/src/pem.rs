@@ -1,4 +1,4 @@
-//! PEM in and out. The only user of rustls-pemfile, which rustls-pki-types' `PemObject` can replace.
+//! Internal. PEM in and out. The only user of rustls-pemfile, which rustls-pki-types' `PemObject` can replace.
 
 use anyhow::{Context, anyhow};
 use base64::Engine;

@@ -17,7 +17,7 @@ use tokio_rustls::client::TlsStream;
 pub const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";
 
 pub fn certificates(pem: &str) -> Vec<CertificateDer<'static>> {
-    rustls_pemfile::certs(&mut pem.as_bytes()).map(Result::unwrap).collect()
+    tidegauge_kit::pem::certificates(pem.as_bytes()).unwrap()
 }
 
 pub async fn tcp(port: u16) -> TcpStream {
@@ -43,7 +43,7 @@ impl Dialer {
         let mut config = match identity {
             None => builder.with_no_client_auth(),
             Some(pair) => {
-                let key = rustls_pemfile::private_key(&mut pair.key.as_bytes()).unwrap().unwrap();
+                let key = tidegauge_kit::pem::private_key(pair.key.as_bytes()).unwrap();
                 let key = builder.crypto_provider().key_provider.load_private_key(key).unwrap();
                 let identity = SingleCertAndKey::from(CertifiedKey::new(certificates(&pair.certificate), key));
                 builder.with_client_cert_resolver(Arc::new(identity))

@@ -11,6 +11,8 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::{RootCertStore, ServerConfig};
+use tidegauge_kit::pem;
+use tidegauge_kit::tls::PROVIDER;
 use time::{Duration, OffsetDateTime};
 
 use crate::write_file;
@@ -18,12 +20,7 @@ use crate::write_file;
 /// Makes ring the process's rustls provider. Call it before building a TLS client or server of your own.
 pub fn install_crypto() {
     // The only error is that it is installed already.
-    provider().install_default().ok();
-}
-
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but it is what the product is built with")]
-fn provider() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
+    CryptoProvider::clone(&PROVIDER).install_default().ok();
 }
 
 /// A certificate authority.
@@ -100,12 +97,12 @@ impl KeyPair {
     /// A server that presents this pair and, given `clients`, demands a certificate signed by that authority.
     pub fn server_config(&self, clients: Option<&Authority>) -> ServerConfig {
         let verifier = match clients {
-            Some(authority) => WebPkiClientVerifier::builder_with_provider(authority.roots().into(), provider().into())
+            Some(authority) => WebPkiClientVerifier::builder_with_provider(authority.roots().into(), PROVIDER.clone())
                 .build()
                 .expect("a verifier"),
             None => WebPkiClientVerifier::no_client_auth(),
         };
-        ServerConfig::builder_with_provider(provider().into())
+        ServerConfig::builder_with_provider(PROVIDER.clone())
             .with_safe_default_protocol_versions()
             .expect("TLS 1.2 and 1.3")
             .with_client_cert_verifier(verifier)
@@ -114,7 +111,7 @@ impl KeyPair {
     }
 
     fn private_key(&self) -> PrivateKeyDer<'static> {
-        rustls_pemfile::private_key(&mut self.key.as_bytes()).ok().flatten().expect("a private key in PEM")
+        pem::private_key(self.key.as_bytes()).expect("a private key in PEM")
     }
 }
 
@@ -123,7 +120,7 @@ pub(crate) fn new_key() -> rcgen::KeyPair {
 }
 
 fn chain(pem: &str) -> Vec<CertificateDer<'static>> {
-    rustls_pemfile::certs(&mut pem.as_bytes()).collect::<Result<_, _>>().expect("certificates in PEM")
+    pem::certificates(pem.as_bytes()).expect("certificates in PEM")
 }
 
 fn params(common_name: &str, names: &[&str]) -> CertificateParams {

@@ -1,6 +1,6 @@
 //! The `http` source: numbers out of a JSON or Prometheus text endpoint.
 
-mod call;
+mod request;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,12 +9,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidegauge_source::{Arguments, Context, Query, Reading, SettingErrors, Source, SourceError, Timing};
-
-use call::{Call, Method};
-use tidegauge_kit::extract::{self, Aggregate, Extraction, ExtractionKeys};
-
 use tidegauge_kit::client::{Address, Endpoint, Reply, http_settings};
+use tidegauge_kit::extract::{self, Aggregate, Extraction, ExtractionKeys};
+use tidegauge_source::{Arguments, Context, Host, Query, Reading, SettingErrors, Source, SourceError, Timing};
+
+use request::{Method, RequestTemplate};
 
 pub(crate) struct Http(Endpoint);
 
@@ -52,7 +51,7 @@ pub(crate) struct Keys {
 
 pub(crate) struct HttpQuery {
     address: Address,
-    call: Call,
+    request: RequestTemplate,
     extraction: Arc<Extraction>,
 }
 
@@ -64,19 +63,32 @@ impl Source for Http {
     type Query = HttpQuery;
 
     fn build(settings: Settings, _: &Context) -> Result<Self, SettingErrors> {
-        Endpoint::at(Address::parse("url", &settings.url), &settings.client()).map(Self)
+        Endpoint::for_source(&settings.url, &settings.client()).map(Self)
+    }
+
+    fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
+        self.0.attach(host)
+    }
+
+    fn identity(&self) -> Vec<String> {
+        vec![self.0.identity(&[])]
     }
 
     fn prepare(&self, keys: Keys, _: Timing) -> Result<HttpQuery, SettingErrors> {
-        let Keys { path, method, body, value, aggregate, each, labels, series } = keys;
-        let (mut errors, address) = (SettingErrors::default(), self.0.address().clone());
-        let call = errors.keep(Call::new(&address, path.as_deref().unwrap_or_default(), method, body));
-        let extraction = errors.keep(Extraction::new(ExtractionKeys { series, value, aggregate, each, labels }));
-        errors.or(call.zip(extraction).map(|(call, extraction)| HttpQuery {
-            address,
-            call,
-            extraction: extraction.into(),
-        }))
+        let mut extraction = ExtractionKeys::default();
+        extraction.series = keys.series;
+        extraction.value = keys.value;
+        extraction.aggregate = keys.aggregate;
+        extraction.each = keys.each;
+        extraction.labels = keys.labels;
+
+        let mut errors = SettingErrors::default();
+        let address = self.0.address().clone();
+        let path = keys.path.unwrap_or_default();
+        let request = errors.keep(RequestTemplate::new(&address, &path, keys.method, keys.body));
+        let extraction = errors.keep(Extraction::new(extraction));
+        let (Some(request), Some(extraction)) = (request, extraction) else { return Err(errors) };
+        Ok(HttpQuery { address, request, extraction: extraction.into() })
     }
 
     fn timeout(&self) -> Duration {
@@ -107,7 +119,8 @@ impl Http {
         arguments: &Arguments,
     ) -> Result<Vec<Result<Reading, SourceError>>, SourceError> {
         let deadline = tokio::time::Instant::now() + self.timeout();
-        let reply = self.0.call(query.call.request(&query.address, query.extraction.accept(), arguments)?).await?;
+        let request = query.request.fill(&query.address, query.extraction.accept(), arguments)?;
+        let reply = self.0.call(request).await?;
         let arguments = arguments.clone();
         let apply = move |reply: &Reply| {
             extract::apply(&extractions.iter().map(Arc::as_ref).collect::<Vec<_>>(), reply, &arguments)
@@ -118,14 +131,14 @@ impl Http {
 
 impl Query for HttpQuery {
     fn placeholders(&self) -> Vec<String> {
-        self.call.placeholders().chain(self.extraction.placeholders()).collect()
+        self.request.placeholders().chain(self.extraction.placeholders()).collect()
     }
 
     fn describe(&self, arguments: &Arguments) -> String {
-        format!("{}, reading {}", self.call.describe(&self.address, arguments), self.extraction.describe(arguments))
+        format!("{}, reading {}", self.request.describe(&self.address, arguments), self.extraction.describe(arguments))
     }
 
     fn shared_call(&self) -> Option<String> {
-        Some(format!("{:?} {}", self.call, self.extraction.accept()))
+        Some(format!("{:?} {}", self.request, self.extraction.accept()))
     }
 }

@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use rustix::process::{Resource, getrlimit};
 use tidegauge_source::{
-    Arguments, Context, ErrorKind, Pod, PodWatch, Query, Reading, SettingErrors, Source, SourceError, Timing,
+    Arguments, Context, ErrorKind, Host, Pod, PodWatch, Query, Reading, SettingErrors, Source, SourceError, Timing,
 };
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
@@ -66,10 +66,19 @@ impl Source for Pods {
         })
     }
 
+    fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
+        self.client.attach(host)
+    }
+
     fn prepare(&self, keys: PodsKeys, timing: Timing) -> Result<PodsQuery, SettingErrors> {
         let identity = format!("{keys:?}");
-        let PodsKeys { series, value, aggregate, each, labels } = keys;
-        let extraction = Arc::new(Extraction::new(ExtractionKeys { series, value, aggregate, each, labels })?);
+        let mut extraction = ExtractionKeys::default();
+        extraction.series = keys.series;
+        extraction.value = keys.value;
+        extraction.aggregate = keys.aggregate;
+        extraction.each = keys.each;
+        extraction.labels = keys.labels;
+        let extraction = Arc::new(Extraction::new(extraction)?);
         let request = format!("GET {} on each pod with {}", self.location, self.selection);
         Ok(PodsQuery { extraction, identity, max_age: timing.max_age, request })
     }

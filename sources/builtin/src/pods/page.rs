@@ -120,7 +120,8 @@ impl PageReader {
         let permit = if body.len() > SMALL_PAGE_BYTES { self.large_pages.acquire().await.ok() } else { None };
         let mut reply = response.whole().await?;
         body.append(&mut reply.body);
-        Ok((Reply { body, ..reply }, permit))
+        reply.body = body;
+        Ok((reply, permit))
     }
 }
 

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidegauge_source::text::one_line;
-use tidegauge_source::{Arguments, Context, Period, Query, Reading, SettingErrors, Source, SourceError, Timing};
+use tidegauge_source::{Arguments, Context, Host, Period, Query, Reading, SettingErrors, Source, SourceError, Timing};
 
 use promql::{Promql, StalenessProbe};
 use replicas::Replicas;
@@ -54,6 +54,10 @@ impl Source for Prometheus {
         let replicas = errors.keep(settings.replicas());
         let api = errors.keep(settings.api());
         errors.or(replicas.zip(api).map(|(replicas, api)| Self { replicas, api }))
+    }
+
+    fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
+        self.replicas.attach(host)
     }
 
     fn prepare(&self, keys: Keys, _: Timing) -> Result<InstantQuery, SettingErrors> {

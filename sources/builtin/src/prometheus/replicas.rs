@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use tidegauge_source::{ErrorKind, Reading, SourceError};
+use tidegauge_source::{ErrorKind, Host, Reading, SettingErrors, SourceError};
 use tokio::time::{Instant, timeout_at};
 
 use tidegauge_kit::client::Endpoint;
@@ -20,6 +20,10 @@ pub(super) struct Replicas {
 impl Replicas {
     pub(super) fn new(endpoints: Vec<Endpoint>) -> Option<Self> {
         Some(Self { timeout: endpoints.first()?.timeout(), endpoints, preferred: AtomicUsize::new(0) })
+    }
+
+    pub(super) fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
+        self.endpoints.iter_mut().try_for_each(|endpoint| endpoint.attach(host))
     }
 
     pub(super) fn timeout(&self) -> Duration {

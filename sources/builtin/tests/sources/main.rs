@@ -5,6 +5,7 @@ mod http;
 mod pods;
 mod prometheus;
 mod redis;
+mod released;
 
 use std::io::Write;
 

@@ -8,7 +8,7 @@ use url::{Position, Url};
 
 use super::refuse_lookalikes;
 
-/// Its user, password and query may be secrets, so it prints without them.
+/// Internal. Its user, password and query may be secrets, so it prints without them.
 #[derive(Clone)]
 pub struct Address {
     /// Has no user or password.
@@ -38,20 +38,24 @@ impl Address {
             return Err(refuse("the URL has an @ after its host", &format!("{encode}; elsewhere, write @ as %40")));
         }
         let decode = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
-        let login = (!url.username().is_empty() || url.password().is_some())
-            .then(|| (decode(url.username()), decode(url.password().unwrap_or_default())));
+        let mut login = None;
+        if !url.username().is_empty() || url.password().is_some() {
+            login = Some((decode(url.username()), decode(url.password().unwrap_or_default())));
+        }
         // These fail only for a URL with no host, which http does not allow.
-        let _ = (url.set_username(""), url.set_password(None));
+        let _ = url.set_username("");
+        let _ = url.set_password(None);
         url.set_fragment(None);
         Ok(Self { url, login })
     }
 
+    /// Whether its scheme is `https`.
     pub fn is_https(&self) -> bool {
         self.url.scheme() == "https"
     }
 
-    pub(super) fn host(&self) -> &str {
-        self.url.host_str().unwrap_or_default().trim_matches(['[', ']'])
+    pub(super) fn url(&self) -> &Url {
+        &self.url
     }
 
     pub(super) fn query_values(&self) -> impl Iterator<Item = String> {
@@ -68,16 +72,19 @@ impl Address {
     /// Appends a path and a query to this address's own. The result never leaves its host or its path.
     pub fn join(&self, path_and_query: &str) -> Result<Url, SourceError> {
         let (path, query) = path_and_query.split_once('?').unwrap_or((path_and_query, ""));
-        if path.split(['/', '\\']).any(|step| percent_decode_str(step).eq(*b"..") || step.contains(['\t', '\r', '\n']))
-        {
+        let goes_up = path.split(['/', '\\']).any(|step| percent_decode_str(step).eq(*b".."));
+        if goes_up || path.contains(['\t', '\r', '\n']) {
             return Err(SourceError::new(ErrorKind::Rejected, "a path may hold neither .. nor a line break or tab"));
         }
         let mut url = self.url.clone();
         if !path.is_empty() {
             url.set_path(&format!("{}/{}", self.url.path().trim_end_matches('/'), path.trim_start_matches('/')));
         }
-        let queries: Vec<&str> = self.url.query().into_iter().chain([query]).filter(|part| !part.is_empty()).collect();
-        url.set_query((!queries.is_empty()).then(|| queries.join("&")).as_deref());
+        match (self.url.query().unwrap_or_default(), query) {
+            ("", "") => url.set_query(None),
+            (only, "") | ("", only) => url.set_query(Some(only)),
+            (own, added) => url.set_query(Some(&format!("{own}&{added}"))),
+        }
         Ok(url)
     }
 }

@@ -1,17 +1,12 @@
-//! The headers that say who is calling, and keeping their values out of messages.
-
-use std::sync::Arc;
+//! The headers that say who is calling.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use tidegauge_source::{ErrorKind, Secret, SettingErrors, SourceError};
-use url::Url;
 
+use super::redactor::Redactor;
 use super::{Address, BasicAuth, ClientSettings, refuse_lookalikes};
 
-/// Hiding a value such as the tenant `1` would garble every message and protect nothing.
-const SHORTEST_HIDDEN: usize = 4;
-const SECRET_WORDS: [&str; 7] = ["key", "token", "secret", "pass", "auth", "sig", "credential"];
 const ONE_LOGIN: &str = "keep one of bearerToken, basicAuth, an Authorization header and a user in the URL";
 
 pub(super) struct Credentials {
@@ -36,6 +31,10 @@ impl Credentials {
             errors.push(field, "two settings would both set the Authorization header", ONE_LOGIN);
         }
         errors.or(Some(credentials))
+    }
+
+    pub(super) fn headers(&self) -> impl Iterator<Item = (&str, &Secret)> {
+        self.headers.iter().map(|(name, value)| (name.as_str(), value))
     }
 
     fn logins(&self) -> usize {
@@ -75,10 +74,11 @@ impl Credentials {
             let (username, password) = (username.reveal()?, password.reveal()?);
             let encoded = BASE64_STANDARD.encode(format!("{username}:{password}"));
             headers.insert(AUTHORIZATION, sensitive(&AUTHORIZATION, &format!("Basic {encoded}"))?);
+            secrets.push(encoded);
             // With no password, the user name is the API key.
-            secrets.extend([encoded, if password.is_empty() { username } else { password }]);
+            secrets.push(if password.is_empty() { username } else { password });
         }
-        Ok((headers, Redactor::new(secrets)))
+        Ok((headers, Redactor::default().with(secrets)))
     }
 }
 
@@ -104,35 +104,4 @@ fn sensitive(name: &HeaderName, text: &str) -> Result<HeaderValue, SourceError> 
     })?;
     value.set_sensitive(true);
     Ok(value)
-}
-
-/// Whether the name of a query parameter suggests that its value should not be shown.
-pub fn is_secret_parameter(name: &str) -> bool {
-    SECRET_WORDS.iter().any(|word| name.to_lowercase().contains(word))
-}
-
-/// Some backends quote the credentials that they were sent.
-#[derive(Clone, Default)]
-pub struct Redactor(Arc<[String]>);
-
-impl Redactor {
-    fn new(mut secrets: Vec<String>) -> Self {
-        // A URL is quoted as it was sent.
-        let encode = |secret: &String| form_urlencoded::byte_serialize(secret.as_bytes()).collect::<String>();
-        secrets.retain(|secret| secret.len() >= SHORTEST_HIDDEN);
-        secrets.extend(secrets.iter().map(encode).filter(|encoded| !secrets.contains(encoded)).collect::<Vec<_>>());
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        Self(secrets.into())
-    }
-
-    /// Also hides the secret parameters of `url`.
-    pub(super) fn covering(&self, url: &Url) -> Self {
-        let in_url = url.query_pairs().filter(|(name, _)| is_secret_parameter(name)).map(|(_, value)| value.into());
-        Self::new(self.0.iter().cloned().chain(in_url).collect())
-    }
-
-    /// Apply it before text is shortened, or half a secret may stay.
-    pub fn clean(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "<secret>"))
-    }
 }

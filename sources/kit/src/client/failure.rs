@@ -4,17 +4,19 @@ use std::error::Error;
 use std::io;
 
 use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
 use serde_json::Value;
 use tidegauge_source::text::{decode, one_line};
 use tidegauge_source::{ErrorKind, SourceError};
 
-use super::credentials::Redactor;
+use super::html;
+use super::redactor::Redactor;
 
 const MAX_QUOTED_CHARS: usize = 400;
 /// Where Prometheus, Kubernetes, Spring and RabbitMQ put their reasons. Other fields hold times and request ids.
 const REASON_FIELDS: [&str; 5] = ["errorType", "error", "reason", "message", "detail"];
 
-/// From reqwest or from a fleet's connections.
+/// From reqwest or from a scrape pool.
 type TransportError = dyn Error + Send + Sync;
 
 /// Every cause below `error`, whose own text holds the URL.
@@ -48,6 +50,10 @@ fn is_unconnected(error: &TransportError) -> bool {
 }
 
 pub(super) fn of_transport(error: &TransportError) -> SourceError {
+    // The host's own words, from the resolver.
+    if let Some(refusal) = causes(error).find_map(|cause| cause.downcast_ref::<SourceError>()) {
+        return refusal.clone();
+    }
     let root = causes(error).last().map(ToString::to_string).unwrap_or_default();
     let root = root.split(" (os error").next().unwrap_or_default().to_lowercase();
     let (kind, message) = if let Some(cause) = tls_cause(error) {
@@ -62,7 +68,7 @@ pub(super) fn of_transport(error: &TransportError) -> SourceError {
     SourceError::new(kind, message)
 }
 
-pub(super) fn of_status(status: StatusCode, body: &[u8], redactor: &Redactor) -> SourceError {
+pub(super) fn of_status(status: StatusCode, headers: &HeaderMap, body: &[u8], redactor: &Redactor) -> SourceError {
     let text = decode(body).unwrap_or_default();
     let reason = match serde_json::from_str::<Value>(&text) {
         Ok(document) => {
@@ -72,10 +78,10 @@ pub(super) fn of_status(status: StatusCode, body: &[u8], redactor: &Redactor) ->
             });
             redactor.clean(&reasons.collect::<Vec<_>>().join(": "))
         }
-        Err(_) => {
-            let text = redactor.clean(&text);
-            html_page(&text).unwrap_or_else(|| text.trim().lines().next().unwrap_or_default().to_owned())
-        }
+        Err(_) => match html::describe(headers, &text, redactor) {
+            Some(page) => page,
+            None => redactor.clean(&text).trim().lines().next().unwrap_or_default().to_owned(),
+        },
     };
     let name = status.canonical_reason().unwrap_or_default();
     let mut message = format!("HTTP {} {name}", status.as_u16());
@@ -86,41 +92,26 @@ pub(super) fn of_status(status: StatusCode, body: &[u8], redactor: &Redactor) ->
     SourceError::new(if is_denial { ErrorKind::Denied } else { ErrorKind::Rejected }, message)
 }
 
+/// Internal. An error of the kind `BadReply`.
 pub fn bad_reply(message: impl AsRef<str>) -> SourceError {
     SourceError::new(ErrorKind::BadReply, message)
 }
 
 /// Leaves out the position and what stands there, which change from one reply to the next.
 pub fn not_json(text: &str, error: &serde_json::Error) -> SourceError {
-    let cause = error.to_string();
-    match cause.split(" at line ").next().unwrap_or_default() {
-        _ if text.trim().is_empty() => bad_reply("the reply is empty"),
-        _ if error.is_eof() => SourceError::new(ErrorKind::Partial, "the reply is JSON that was cut short"),
-        _ if error.is_data() => bad_reply("the reply is JSON, but not what this API sends; check the URL"),
-        _ if text.starts_with("# HELP") || text.starts_with("# TYPE") => {
-            bad_reply("the reply is Prometheus text, not JSON; read it with `series` in an http source")
-        }
-        "recursion limit exceeded" => SourceError::new(ErrorKind::TooLarge, "the reply nests deeper than 127 levels"),
-        cause => bad_reply(format!("the reply is not JSON: {cause}")),
+    let message = error.to_string();
+    let cause = message.split(" at line ").next().unwrap_or_default();
+    if text.trim().is_empty() {
+        bad_reply("the reply is empty")
+    } else if error.is_eof() {
+        SourceError::new(ErrorKind::Partial, "the reply is JSON that was cut short")
+    } else if error.is_data() {
+        bad_reply("the reply is JSON, but not what this API sends; check the URL")
+    } else if text.starts_with("# HELP") || text.starts_with("# TYPE") {
+        bad_reply("the reply is Prometheus text, not JSON; read it with `series` in an http source")
+    } else if cause == "recursion limit exceeded" {
+        SourceError::new(ErrorKind::TooLarge, "the reply nests deeper than 127 levels")
+    } else {
+        bad_reply(format!("the reply is not JSON: {cause}"))
     }
-}
-
-/// Such as `an HTML login page titled "Sign in"`, if `text` is HTML.
-pub(super) fn html_page(text: &str) -> Option<String> {
-    let text = text.trim_start();
-    if !text.starts_with('<') {
-        return None;
-    }
-    let start = text[..text.floor_char_boundary(64 << 10)].to_ascii_lowercase();
-    let has_any = |marks: &[&str]| marks.iter().any(|mark| start.contains(mark));
-    if !has_any(&["<!doctype html", "<html", "<head", "<body", "<form", "<script", "<h1"]) {
-        return None;
-    }
-    let is_login = has_any(&["password", "login", "log in", "sign in", "signin", "sign-in"]);
-    let page = if is_login { "an HTML login page" } else { "an HTML page" };
-    let title = start.find("<title>").and_then(|at| text.get(at + "<title>".len()..)?.split('<').next());
-    Some(match title.map(|title| one_line(title, 80)).filter(|title| !title.is_empty()) {
-        Some(title) => format!("{page} titled {title:?}"),
-        None => page.into(),
-    })
 }

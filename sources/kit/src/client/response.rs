@@ -4,12 +4,13 @@ use std::borrow::Cow;
 
 use bytes::Bytes;
 use reqwest::StatusCode;
-use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::header::HeaderMap;
+use serde::de::DeserializeOwned;
 use tidegauge_source::text::decode;
 use tidegauge_source::{ErrorKind, SourceError};
 
-use super::credentials::Redactor;
-use super::{bad_reply, failure};
+use super::redactor::Redactor;
+use super::{bad_reply, failure, html, not_json};
 
 /// Counted after decompression.
 const MAX_REPLY_BYTES: usize = 64 << 20;
@@ -17,20 +18,22 @@ const MAX_ERROR_BYTES: usize = 64 << 10;
 /// Parsing more than this would hold up the other tasks of the thread for milliseconds.
 const MAX_BYTES_PARSED_IN_PLACE: usize = 256 << 10;
 
-/// A response whose body is still to come.
+/// Internal. A response whose body is still to come.
 pub struct Response {
     inner: reqwest::Response,
     redactor: Redactor,
     received: usize,
 }
 
-/// A whole response.
+/// A whole response, of at most 64 MiB.
 pub struct Reply {
+    /// Never that of a redirect with a `Location`.
     pub status: StatusCode,
+    /// As the server sent them.
     pub headers: HeaderMap,
     /// Decompressed.
     pub body: Vec<u8>,
-    pub redactor: Redactor,
+    pub(crate) redactor: Redactor,
 }
 
 impl Response {
@@ -53,21 +56,22 @@ impl Response {
         {
             body.extend_from_slice(&chunk);
         }
-        Err(failure::of_status(status, &body, &self.redactor))
+        Err(failure::of_status(status, self.inner.headers(), &body, &self.redactor))
     }
 
     /// The next piece of the decompressed body, for a caller that need not keep it.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, SourceError> {
         let chunk = self.inner.chunk().await.map_err(|error| failure::of_transport(&error))?;
         self.received += chunk.as_ref().map_or(0, Bytes::len);
-        if self.received as u64 + self.inner.content_length().unwrap_or(0).min(u32::MAX.into()) > MAX_REPLY_BYTES as u64
-        {
+        let still_announced = self.inner.content_length().unwrap_or(0);
+        if still_announced.saturating_add(self.received as u64) > MAX_REPLY_BYTES as u64 {
             let message = format!("the reply is larger than {} MiB; ask for less", MAX_REPLY_BYTES >> 20);
             return Err(SourceError::new(ErrorKind::TooLarge, message));
         }
         Ok(chunk)
     }
 
+    /// Reads the rest of the body.
     pub async fn whole(mut self) -> Result<Reply, SourceError> {
         let mut body = Vec::new();
         while let Some(chunk) = self.chunk().await? {
@@ -79,10 +83,6 @@ impl Response {
 }
 
 impl Reply {
-    pub fn content_type(&self) -> Option<&str> {
-        self.headers.get(CONTENT_TYPE)?.to_str().ok()
-    }
-
     /// The body as text, unless it is a web page.
     pub fn text(&self) -> Result<Cow<'_, str>, SourceError> {
         let text =
@@ -91,9 +91,19 @@ impl Reply {
         Ok(text)
     }
 
-    pub fn refuse_html(&self, text: &str) -> Result<(), SourceError> {
-        let page = text.trim_start().starts_with('<').then(|| failure::html_page(&self.redactor.clean(text)));
-        match page.flatten() {
+    /// The body as JSON. An error quotes none of it.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, SourceError> {
+        let text = self.text()?;
+        serde_json::from_str(&text).map_err(|error| not_json(&text, &error))
+    }
+
+    /// Masks the request's secrets in `text`. Use it on any part of the reply that goes into an error or a warning.
+    pub fn redact(&self, text: &str) -> String {
+        self.redactor.clean(text)
+    }
+
+    pub(crate) fn refuse_html(&self, text: &str) -> Result<(), SourceError> {
+        match html::describe(&self.headers, text, &self.redactor) {
             Some(page) => Err(bad_reply(format!("the reply is {page}, not data; check the path and the credentials"))),
             None => Ok(()),
         }

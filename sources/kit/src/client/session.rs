@@ -1,62 +1,168 @@
-//! Sending a request and following its redirects.
+//! From a client's settings to a response: reading the secrets, signing, and following redirects.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use reqwest::header::{ACCEPT, CONNECTION, CONTENT_TYPE, HOST, HeaderMap, HeaderValue, LOCATION};
+use parking_lot::Mutex;
+use reqwest::header::{HeaderMap, LOCATION};
 use reqwest::{Method, StatusCode};
-use tidegauge_source::{ErrorKind, SourceError};
-use tower::BoxError;
-use url::{Position, Url};
+use rustls::ClientConfig;
+use rustls::pki_types::ServerName;
+use tidegauge_source::{ErrorKind, Host, SettingErrors, SourceError};
+use url::Url;
 
-use super::credentials::Redactor;
-use super::{Fleet, Response, failure};
+use super::credentials::Credentials;
+use super::pool::{Destination, Pool};
+use super::redactor::{Redactor, is_secret_parameter};
+use super::signer::{self, Signer};
+use super::{Address, ClientSettings, Request, Response, checked_timeout};
+use crate::tls::{self, Tls};
 
 const MAX_REDIRECTS: usize = 5;
 
-#[derive(Clone)]
-pub struct Request {
-    pub method: Method,
-    pub url: Url,
-    /// The source's own `headers` win over these.
-    pub headers: HeaderMap,
-    pub body: Option<String>,
+/// Internal. It costs next to nothing until its first [`Client::session`].
+pub struct Client {
+    timeout: Duration,
+    /// Absent for plain HTTP.
+    tls: Option<Tls>,
+    credentials: Credentials,
+    /// The fields whose secret is in a file or a variable of this process.
+    local_secrets: Vec<String>,
+    signer: Option<Arc<dyn Signer>>,
+    host: Host,
+    destination: Destination,
+    current: Mutex<Option<CurrentPool>>,
 }
 
-impl Request {
-    pub fn get(url: Url, accept: &'static str) -> Self {
-        let headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(accept))]);
-        Self { method: Method::GET, url, headers, body: None }
+/// A pool lasts until the certificates change.
+struct CurrentPool {
+    tls: Option<Arc<ClientConfig>>,
+    pool: Arc<Pool>,
+}
+
+impl Client {
+    /// A client for any number of IP addresses, all `https` or all `http`.
+    pub fn for_many_hosts(settings: &ClientSettings, is_https: bool) -> Result<Self, SettingErrors> {
+        let mut errors = SettingErrors::default();
+        if settings.tls.is_some() && !is_https {
+            errors.push("tls", "tls has no effect on plain http", "use https, or remove tls");
+        }
+        let timeout = errors.keep(checked_timeout(settings.timeout));
+        let tls = errors.keep(Tls::new(settings.tls.clone()));
+        let credentials = errors.keep(Credentials::new(settings));
+        let (Some(timeout), Some(credentials)) = (timeout, credentials) else { return Err(errors) };
+        errors.or(Some(Self {
+            timeout,
+            tls: if is_https { tls } else { None },
+            credentials,
+            local_secrets: settings.local_secrets(),
+            signer: None,
+            host: Host::default(),
+            destination: Destination::Pods,
+            current: Mutex::default(),
+        }))
     }
 
-    pub fn posting(mut self, content_type: &'static str, body: String) -> Self {
-        self.headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-        Self { method: Method::POST, body: Some(body), ..self }
+    pub(super) fn for_address(settings: &ClientSettings, address: &Address) -> Result<Self, SettingErrors> {
+        let mut client = Self::for_many_hosts(settings, address.is_https())?;
+        client.credentials.add_from(address)?;
+        client.destination = Destination::Server { url: address.url().clone(), server_name: client.greeting() };
+        Ok(client)
+    }
+
+    /// `tls.serverName`, unless a URL would take it for an IP address, as it does `0x7f000001`, and go there.
+    fn greeting(&self) -> Option<String> {
+        let ServerName::DnsName(name) = self.tls.as_ref()?.server_name()? else { return None };
+        match url::Host::parse(name.as_ref()) {
+            Ok(url::Host::Domain(name)) => Some(name),
+            _ => None,
+        }
+    }
+
+    /// As [`super::Endpoint::attach`].
+    pub fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
+        let mut errors = SettingErrors::default();
+        if host.is_confined() {
+            for field in &self.local_secrets {
+                let message = "a source of a namespace cannot read the server's files or variables";
+                errors.push(field, message, "give the value in another way");
+            }
+        }
+        self.host = host.clone();
+        self.forget_connections();
+        errors.or(Some(()))
+    }
+
+    /// As [`super::Endpoint::set_signer`].
+    pub fn set_signer(&mut self, signer: Arc<dyn Signer>) {
+        self.signer = Some(signer);
+    }
+
+    /// The setting, which the caller must keep to.
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    pub(super) fn credentials(&self) -> &Credentials {
+        &self.credentials
+    }
+
+    /// Reads the secrets as they are now. Take one session for each fetch, however many requests that makes.
+    pub fn session(&self) -> Result<Session, SourceError> {
+        let (headers, redactor) = self.credentials.reveal()?;
+        Ok(Session { pool: self.pool()?, headers, redactor, signer: self.signer.clone() })
+    }
+
+    fn pool(&self) -> Result<Arc<Pool>, SourceError> {
+        let tls = self.tls.as_ref().map(Tls::config).transpose()?;
+        let mut current = self.current.lock();
+        if let Some(current) = &*current
+            && current.tls.as_ref().map(Arc::as_ptr) == tls.as_ref().map(Arc::as_ptr)
+        {
+            return Ok(current.pool.clone());
+        }
+        let config = match &tls {
+            Some(config) => ClientConfig::clone(config),
+            None => tls::trusting_nobody().map_err(setup_failed)?,
+        };
+        let pool = Arc::new(Pool::new(self.host.clone(), self.destination.clone(), config).map_err(setup_failed)?);
+        *current = Some(CurrentPool { tls, pool: pool.clone() });
+        Ok(pool)
+    }
+
+    pub(super) fn forget_connections(&self) {
+        *self.current.lock() = None;
     }
 }
 
-#[derive(Clone)]
-pub(super) struct Connections {
-    pub general: reqwest::Client,
-    /// Takes its place where there are many hosts.
-    pub fleet: Option<Arc<Fleet>>,
+fn setup_failed(cause: impl std::fmt::Display) -> SourceError {
+    SourceError::new(ErrorKind::Unreachable, format!("cannot set up HTTP: {cause}"))
 }
 
-/// A [`super::Client`] with its secrets read. Its errors name no address: the caller knows which to name.
+/// Internal. A [`Client`] with its secrets read. It has no timeout, and its errors name no address.
 #[derive(Clone)]
 pub struct Session {
-    pub(super) connections: Connections,
-    pub(super) headers: HeaderMap,
-    pub(super) redactor: Redactor,
-    pub(super) server_name: Option<String>,
+    pool: Arc<Pool>,
+    headers: HeaderMap,
+    redactor: Redactor,
+    signer: Option<Arc<dyn Signer>>,
 }
 
 impl Session {
     /// Returns a response of any status but a redirect's.
     pub async fn send(&self, mut request: Request) -> Result<Response, SourceError> {
         request.headers.extend(self.headers.clone());
-        let redactor = self.redactor.covering(&request.url);
+        let secret_parameters = request.url.query_pairs().filter(|(name, _)| is_secret_parameter(name));
+        let mut redactor = self.redactor.with(secret_parameters.map(|(_, value)| value.into_owned()));
         for _ in 0..=MAX_REDIRECTS {
-            let response = self.exchange(&request).await.map_err(|error| failure::of_transport(&*error))?;
+            let response = match &self.signer {
+                Some(signer) => {
+                    let (signed, added) = signer::sign(&**signer, &request).await?;
+                    redactor = redactor.with(added);
+                    self.pool.send(&signed).await?
+                }
+                None => self.pool.send(&request).await?,
+            };
             let Some(target) = redirect_target(&request.url, &response) else {
                 return Ok(Response::new(response, redactor));
             };
@@ -69,49 +175,19 @@ impl Session {
                 return Err(SourceError::new(ErrorKind::Rejected, message));
             }
             if response.status() == StatusCode::SEE_OTHER {
-                (request.method, request.body) = (Method::GET, None);
+                request.method = Method::GET;
+                request.body = None;
             }
             request.url = target;
         }
         Err(SourceError::new(ErrorKind::Rejected, format!("redirected more than {MAX_REDIRECTS} times")))
     }
-
-    async fn exchange(&self, request: &Request) -> Result<reqwest::Response, BoxError> {
-        match self.try_once(request).await {
-            // A server may close an idle connection just as it is taken up again.
-            Err(error) if request.method == Method::GET && failure::is_hang_up(&*error) => self.try_once(request).await,
-            // Too long for a fleet's buffers. The large one that takes them is not kept.
-            Err(error) if self.connections.fleet.is_some() && failure::has_long_headers(&*error) => {
-                Ok(self.build(request).header(CONNECTION, "close").send().await?)
-            }
-            outcome => outcome,
-        }
-    }
-
-    async fn try_once(&self, request: &Request) -> Result<reqwest::Response, BoxError> {
-        match &self.connections.fleet {
-            Some(fleet) => fleet.execute(self.build(request).build()?).await,
-            None => Ok(self.build(request).send().await?),
-        }
-    }
-
-    fn build(&self, request: &Request) -> reqwest::RequestBuilder {
-        let (mut url, mut headers) = (request.url.clone(), request.headers.clone());
-        if let Some(name) = &self.server_name
-            && let Ok(host) = HeaderValue::from_str(&request.url[Position::BeforeHost..Position::AfterPort])
-            && url.set_host(Some(name)).is_ok()
-        {
-            headers.entry(HOST).or_insert(host);
-        }
-        let builder = self.connections.general.request(request.method.clone(), url).headers(headers);
-        match &request.body {
-            Some(body) => builder.body(body.clone()),
-            None => builder,
-        }
-    }
 }
 
 fn redirect_target(from: &Url, response: &reqwest::Response) -> Option<Url> {
-    let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection())?;
+    if !response.status().is_redirection() {
+        return None;
+    }
+    let location = response.headers().get(LOCATION)?;
     from.join(location.to_str().ok()?).ok()
 }

@@ -12,24 +12,80 @@ use crate::tls::TlsSettings;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3);
 
+/// How to call a server. [`http_settings!`](crate::http_settings) reads these from the config.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct ClientSettings {
+    /// How long one call may take, 3s by default.
     pub timeout: Option<Period>,
+    /// Certificates for `https`.
     pub tls: Option<TlsSettings>,
+    /// Headers to send with each request.
     pub headers: BTreeMap<String, Secret>,
+    /// Sent as `Authorization: Bearer`.
     pub bearer_token: Option<Secret>,
+    /// Sent as `Authorization: Basic`.
     pub basic_auth: Option<BasicAuth>,
 }
 
+/// HTTP's basic authentication.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct BasicAuth {
+    /// The user's name.
     pub username: Secret,
+    /// The user's password.
     pub password: Secret,
 }
 
-/// Declares a source's settings: its own fields, then those of [`ClientSettings`], which `client()` returns.
-/// `serde(flatten)` would do the same, but loses the place of an error.
+impl ClientSettings {
+    /// The fields whose secret is in a file or a variable of this process.
+    pub(super) fn local_secrets(&self) -> Vec<String> {
+        let mut fields = Vec::new();
+        let mut note = |field: &str, secret: Option<&Secret>| {
+            if let Some(Secret::File(_) | Secret::Env(_)) = secret {
+                fields.push(field.to_owned());
+            }
+        };
+        note("bearerToken", self.bearer_token.as_ref());
+        for (name, value) in &self.headers {
+            note(&format!("headers.{name}"), Some(value));
+        }
+        if let Some(login) = &self.basic_auth {
+            note("basicAuth.username", Some(&login.username));
+            note("basicAuth.password", Some(&login.password));
+        }
+        if let Some(tls) = &self.tls {
+            note("tls.ca", tls.ca.as_ref());
+            note("tls.cert", tls.cert.as_ref());
+            note("tls.key", tls.key.as_ref());
+        }
+        fields
+    }
+}
+
+/// Declares a source's settings: its own fields, each ending in a comma, and then `timeout`, `tls`, `headers`,
+/// `bearerToken` and `basicAuth`. The struct's method `client()` returns the latter as [`ClientSettings`].
+///
+/// `serde(flatten)` would do the same, but loses the place of an error. The calling crate must depend on `serde`,
+/// `schemars` and `tidegauge-source`.
+///
+/// ```
+/// use tidegauge_kit::client::{Endpoint, http_settings};
+///
+/// http_settings! {
+///     /// A help desk.
+///     pub struct Settings {
+///         /// Its address.
+///         url: String,
+///     }
+/// }
+///
+/// let settings: Settings = serde_json::from_str(r#"{"url": "http://127.0.0.1:1", "timeout": "5s"}"#).unwrap();
+/// let endpoint = Endpoint::for_source(&settings.url, &settings.client()).unwrap();
+/// assert_eq!(endpoint.timeout().as_secs(), 5);
+/// ```
 #[macro_export]
 macro_rules! http_settings {
     ($(#[$attribute:meta])* $visibility:vis struct $name:ident { $($own_fields:tt)* }) => {
@@ -52,13 +108,13 @@ macro_rules! http_settings {
 
         impl $name {
             fn client(&self) -> $crate::client::ClientSettings {
-                $crate::client::ClientSettings {
-                    timeout: self.timeout,
-                    tls: self.tls.clone(),
-                    headers: self.headers.clone().unwrap_or_default(),
-                    bearer_token: self.bearer_token.clone(),
-                    basic_auth: self.basic_auth.clone(),
-                }
+                let mut client = $crate::client::ClientSettings::default();
+                client.timeout = self.timeout;
+                client.tls = self.tls.clone();
+                client.headers = self.headers.clone().unwrap_or_default();
+                client.bearer_token = self.bearer_token.clone();
+                client.basic_auth = self.basic_auth.clone();
+                client
             }
         }
     };
@@ -77,10 +133,11 @@ pub fn checked_timeout(timeout: Option<Period>) -> Result<Duration, SettingError
 
 /// Names the first character of `text` that was most likely pasted in place of a plain one.
 pub fn refuse_lookalikes(field: &str, text: &str) -> Result<(), SettingErrors> {
-    match text.chars().zip(1..).find_map(|(character, position)| Some((Lookalike::of(character)?, position))) {
-        Some((lookalike, position)) => {
-            Err(SettingErrors::one(field, format!("character {position} is {}", lookalike.name()), lookalike.fix()))
+    for (character, position) in text.chars().zip(1..) {
+        if let Some(lookalike) = Lookalike::of(character) {
+            let message = format!("character {position} is {}", lookalike.name());
+            return Err(SettingErrors::one(field, message, lookalike.fix()));
         }
-        None => Ok(()),
     }
+    Ok(())
 }

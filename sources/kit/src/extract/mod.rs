@@ -1,8 +1,9 @@
-//! What to read from a reply. The `pods` source reads its replies the same way.
+//! Numbers out of a reply in JSON or Prometheus text, with the keys that `docs/http.md` describes.
 
+// Internal.
+#[doc(hidden)]
 pub mod json;
 
-use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,81 +11,108 @@ use std::sync::Arc;
 use tidegauge_source::text::decode;
 use tidegauge_source::{Arguments, Reading, SettingErrors, SourceError};
 
+#[doc(inline)]
 pub use self::json::Aggregate;
 use self::json::JsonReader;
 use crate::client::{Reply, bad_reply};
 use crate::exposition::{self, SeriesSelector, SeriesTemplate};
 
-#[derive(Default)]
+/// What to read, as a metric's keys say it. Start from the default, and set `series` or `value`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct ExtractionKeys {
+    /// A series selector, for Prometheus or OpenMetrics text.
     pub series: Option<String>,
+    /// A JSONPath to a number.
     pub value: Option<String>,
+    /// How to combine several matches of `value`.
     pub aggregate: Option<Aggregate>,
+    /// A JSONPath whose every match is one sample.
     pub each: Option<String>,
+    /// For each label, a JSONPath from the match of `each`.
     pub labels: Option<BTreeMap<String, String>>,
 }
 
-pub enum Extraction {
+/// Validated [`ExtractionKeys`].
+pub struct Extraction(Format);
+
+enum Format {
     Series(SeriesTemplate),
     Json(JsonReader),
 }
 
 impl Extraction {
+    /// Errors name their field as it is named in [`ExtractionKeys`].
     pub fn new(keys: ExtractionKeys) -> Result<Self, SettingErrors> {
         let ExtractionKeys { series, value, aggregate, each, labels } = keys;
         let Some(series) = series else {
             let fix = "add value, a JSONPath such as $.depth, or series for Prometheus text";
             let value = value.ok_or_else(|| SettingErrors::one("", "nothing says what to read from the reply", fix))?;
-            return JsonReader::new(&value, aggregate, each.as_deref(), labels.unwrap_or_default()).map(Self::Json);
+            let reader = JsonReader::new(&value, aggregate, each.as_deref(), labels.unwrap_or_default())?;
+            return Ok(Self(Format::Json(reader)));
         };
         let mut errors = SettingErrors::default();
-        let others = [value.is_some(), aggregate.is_some(), each.is_some(), labels.is_some()];
-        for (field, _) in ["value", "aggregate", "each", "labels"].into_iter().zip(others).filter(|(_, is_set)| *is_set)
-        {
-            errors.push(field, format!("{field} is for JSON, and series for Prometheus text"), "remove one of them");
+        let json_keys = [
+            ("value", value.is_some()),
+            ("aggregate", aggregate.is_some()),
+            ("each", each.is_some()),
+            ("labels", labels.is_some()),
+        ];
+        for (field, is_set) in json_keys {
+            if is_set {
+                let message = format!("{field} is for JSON, and series for Prometheus text");
+                errors.push(field, message, "remove one of them");
+            }
         }
         let series = errors.keep(SeriesTemplate::parse("series", &series));
-        errors.or(series.map(Self::Series))
+        errors.or(series.map(|series| Self(Format::Series(series))))
     }
 
+    /// For `Query::placeholders`.
     pub fn placeholders(&self) -> Vec<String> {
-        match self {
-            Self::Series(series) => series.placeholders().collect(),
-            Self::Json(reader) => reader.placeholders(),
+        match &self.0 {
+            Format::Series(series) => series.placeholders().collect(),
+            Format::Json(reader) => reader.placeholders(),
         }
     }
 
+    /// For `Query::describe`.
     pub fn describe(&self, arguments: &Arguments) -> String {
-        match self {
-            Self::Series(series) => series.describe(arguments),
-            Self::Json(reader) => reader.describe(arguments),
+        match &self.0 {
+            Format::Series(series) => series.describe(arguments),
+            Format::Json(reader) => reader.describe(arguments),
         }
     }
 
     /// The `Accept` header to ask with.
     pub fn accept(&self) -> &'static str {
-        match self {
-            Self::Series(_) => exposition::ACCEPT,
-            Self::Json(_) => "application/json,*/*;q=0.1",
+        match &self.0 {
+            Format::Series(_) => exposition::ACCEPT,
+            Format::Json(_) => "application/json,*/*;q=0.1",
         }
+    }
+
+    /// The samples in `reply`. Call it inside [`Reply::parse`] if the reply may be large.
+    pub fn read(&self, reply: &Reply, arguments: &Arguments) -> Result<Reading, SourceError> {
+        apply(&[self], reply, arguments).remove(0)
     }
 }
 
-/// One result for each extraction, in order. The reply is parsed once.
+/// [`Extraction::read`] for each extraction, in order. The reply is parsed once.
 pub fn apply(extractions: &[&Extraction], reply: &Reply, arguments: &Arguments) -> Vec<Result<Reading, SourceError>> {
     let selectors: Vec<_> = extractions
         .iter()
-        .filter_map(|extraction| match extraction {
-            Extraction::Series(series) => Some(series.fill(arguments)),
-            Extraction::Json(_) => None,
+        .filter_map(|extraction| match &extraction.0 {
+            Format::Series(series) => Some(series.fill(arguments)),
+            Format::Json(_) => None,
         })
         .collect();
     let mut series = read_series(&selectors.iter().flatten().map(Arc::as_ref).collect::<Vec<_>>(), reply).into_iter();
     let mut selectors = selectors.into_iter();
     let document = LazyCell::new(|| json::parse(&reply.text()?));
-    let mut read = |extraction: &Extraction| match extraction {
-        Extraction::Json(reader) => reader.read(document.as_ref().map_err(Clone::clone)?, arguments),
-        Extraction::Series(_) => {
+    let mut read = |extraction: &Extraction| match &extraction.0 {
+        Format::Json(reader) => reader.read(document.as_ref().map_err(Clone::clone)?, arguments),
+        Format::Series(_) => {
             selectors.next().transpose()?;
             series.next().unwrap_or_else(|| Err(bad_reply("the series was not read")))
         }
@@ -98,7 +126,7 @@ fn read_series(selectors: &[&SeriesSelector], reply: &Reply) -> Vec<Result<Readi
     }
     // A stray byte in a series that nobody reads should not spoil the page.
     let text = decode(&reply.body).ok();
-    match reply.refuse_html(text.as_ref().unwrap_or(&Cow::Borrowed(""))) {
+    match reply.refuse_html(text.as_deref().unwrap_or_default()) {
         Ok(()) => exposition::read(text.as_deref().map_or(&reply.body, str::as_bytes), &reply.headers, selectors),
         Err(error) => vec![Err(error); selectors.len()],
     }

@@ -1,4 +1,4 @@
-//! The `tls` settings that every source takes.
+//! The `tls` settings that every source takes, and a rustls config made of them.
 
 mod verify;
 
@@ -6,18 +6,20 @@ use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidegauge_source::{ErrorKind, Secret, SettingErrors, SourceError};
 
+use crate::pem;
 use verify::Verifier;
 pub use verify::explain;
 
+/// Internal. The one place that chooses the cryptography, for clients and servers alike.
+#[doc(hidden)]
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds without CMake")]
-static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| rustls::crypto::ring::default_provider().into());
+pub static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| rustls::crypto::ring::default_provider().into());
 
 static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
     let mut roots = RootCertStore::empty();
@@ -50,6 +52,7 @@ struct Material {
     key: Option<String>,
 }
 
+/// Validated [`TlsSettings`], whose certificates may rotate.
 pub struct Tls {
     settings: TlsSettings,
     server_name: Option<ServerName<'static>>,
@@ -78,6 +81,7 @@ impl Tls {
         errors.or(Some(Self { settings, server_name: server_name.and_then(Result::ok), latest: Mutex::default() }))
     }
 
+    /// `tls.serverName`. [`Self::config`] checks the certificate against it; greet the server with it too.
     pub fn server_name(&self) -> Option<&ServerName<'static>> {
         self.server_name.as_ref()
     }
@@ -88,7 +92,9 @@ impl Tls {
         let TlsSettings { ca, cert, key, .. } = &self.settings;
         let material = Material { ca: reveal(ca)?, cert: reveal(cert)?, key: reveal(key)? };
         let mut latest = self.latest.lock();
-        if let Some((_, config)) = latest.as_ref().filter(|(known, _)| *known == material) {
+        if let Some((known, config)) = &*latest
+            && *known == material
+        {
             return Ok(config.clone());
         }
         let config = Arc::new(self.build(&material).map_err(|message| SourceError::new(ErrorKind::Denied, message))?);
@@ -97,17 +103,18 @@ impl Tls {
     }
 
     fn build(&self, material: &Material) -> Result<ClientConfig, String> {
-        let verifier = match &material.ca {
-            _ if self.settings.insecure_skip_verify => Verifier::trusting_anyone(),
-            Some(pem) => Verifier::trusting(certificates("tls.ca", pem)?, self.server_name.clone())?,
-            None => Verifier::trusting_system(self.server_name.clone())?,
+        let verifier = if self.settings.insecure_skip_verify {
+            Verifier::trusting_anyone()
+        } else if let Some(ca) = &material.ca {
+            Verifier::trusting(certificates("tls.ca", ca)?, self.server_name.clone())?
+        } else {
+            Verifier::trusting_system(self.server_name.clone())?
         };
         let builder = builder()?.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
         let (Some(cert), Some(key)) = (&material.cert, &material.key) else {
             return Ok(builder.with_no_client_auth());
         };
-        let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).ok();
-        let key = key.ok_or("tls.key holds no unencrypted PEM private key")?;
+        let key = pem::private_key(key.as_bytes()).map_err(|_| "tls.key holds no unencrypted PEM private key")?;
         builder
             .with_client_auth_cert(certificates("tls.cert", cert)?, key)
             .map_err(|error| format!("tls.cert and tls.key are not a usable pair: {error}"))
@@ -115,7 +122,7 @@ impl Tls {
 }
 
 /// For a client that only speaks plain text, and so should not pay for loading the system's roots.
-pub fn trusting_nobody() -> Result<ClientConfig, String> {
+pub(crate) fn trusting_nobody() -> Result<ClientConfig, String> {
     Ok(builder()?.with_root_certificates(RootCertStore::empty()).with_no_client_auth())
 }
 
@@ -125,7 +132,6 @@ fn builder() -> Result<rustls::ConfigBuilder<ClientConfig, rustls::WantsVerifier
         .map_err(|error| error.to_string())
 }
 
-fn certificates(field: &str, pem: &str) -> Result<Vec<CertificateDer<'static>>, String> {
-    let certificates: Option<Vec<_>> = CertificateDer::pem_slice_iter(pem.as_bytes()).map(Result::ok).collect();
-    certificates.filter(|found| !found.is_empty()).ok_or_else(|| format!("{field} holds no valid PEM certificate"))
+fn certificates(field: &str, text: &str) -> Result<Vec<CertificateDer<'static>>, String> {
+    pem::certificates(text.as_bytes()).map_err(|_| format!("{field} holds no valid PEM certificate"))
 }

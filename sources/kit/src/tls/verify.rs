@@ -93,7 +93,7 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-/// The cause and the setting that mends it. rustls's own texts hold the current time, so they are not steady.
+/// Why a handshake failed, and the setting that mends it. rustls's own texts hold the current time, so they are not steady.
 pub fn explain(error: &Error) -> String {
     use AlertDescription::{BadCertificate, CertificateExpired, CertificateRequired, UnknownCA};
     use CertificateError::*;

@@ -7,8 +7,7 @@ use std::time::Duration;
 use axum::http::{HeaderName, HeaderValue};
 use futures::future::join_all;
 use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, date_time_ymd};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, UnixTime};
+use rustls::pki_types::UnixTime;
 use tidegauge_lab::{Authority, KeyPair};
 use tokio::time::{Instant, sleep};
 
@@ -86,7 +85,7 @@ fn settings(proxy_ca: &Authority, client_ca: &Authority) -> BTreeMap<String, Str
 }
 
 fn peer_with(pair: &KeyPair) -> Peer {
-    Peer::new(&[CertificateDer::from_pem_slice(pair.certificate.as_bytes()).unwrap()])
+    Peer::new(&tidegauge_kit::pem::certificates(pair.certificate.as_bytes()).unwrap())
 }
 
 impl Cluster {

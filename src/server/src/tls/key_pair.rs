@@ -1,18 +1,15 @@
 //! A certificate and its key, as rustls serves them.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
 use jiff::Timestamp;
 use rustls::ServerConfig;
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use tidegauge_kit::pem;
+pub use tidegauge_kit::tls::PROVIDER;
 
 use super::{issue, verifier};
-
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds without CMake")]
-pub static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| rustls::crypto::ring::default_provider().into());
 
 /// A certificate with the key that matches it, ready to serve.
 pub struct KeyPair {

@@ -7,14 +7,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::{Value, from_value};
 use tidegauge_source::{
-    Arguments, Context, Pod, PodDirectory, PodWatch, Query, Reading, Registry, Selector, SettingErrors, Source,
+    Arguments, Context, Host, Pod, PodDirectory, PodWatch, Query, Reading, Registry, Selector, SettingErrors, Source,
     SourceError, Timing,
 };
 
 /// So short that no source can answer from what it remembers.
 const TIMING: Timing = Timing { interval: Duration::ZERO, max_age: Duration::ZERO };
 
-type Build = fn(Value) -> Result<Configured, SettingErrors>;
+type Build = fn(Value, &Host) -> Result<Configured, SettingErrors>;
 
 struct Kind {
     name: &'static str,
@@ -25,8 +25,9 @@ struct Kinds(Vec<Kind>);
 
 impl Registry for Kinds {
     fn add<S: Source>(&mut self) {
-        let build: Build = |settings| {
-            let source = S::build(from_value(settings).map_err(unreadable)?, &one_pod())?;
+        let build: Build = |settings, host| {
+            let mut source = S::build(from_value(settings).map_err(unreadable)?, &one_pod())?;
+            source.attach(host)?;
             Ok(Configured(Box::new(source)))
         };
         self.0.push(Kind { name: S::KIND, build });
@@ -47,7 +48,11 @@ pub struct Configured(Box<dyn AnySource>);
 
 impl Configured {
     pub fn try_new(kind: &str, settings: Value) -> Result<Self, SettingErrors> {
-        (kinds().iter().find(|candidate| candidate.name == kind).expect("a registered kind").build)(settings)
+        Self::attached(kind, settings, &Host::default())
+    }
+
+    pub fn attached(kind: &str, settings: Value, host: &Host) -> Result<Self, SettingErrors> {
+        (kinds().iter().find(|candidate| candidate.name == kind).expect("a registered kind").build)(settings, host)
     }
 
     /// Unless the settings say otherwise, the timeout is one that a loaded machine does not reach.
@@ -55,6 +60,10 @@ impl Configured {
     pub fn new(kind: &str, mut settings: Value) -> Self {
         settings.as_object_mut().unwrap().entry("timeout").or_insert("2m".into());
         Self::try_new(kind, settings).unwrap()
+    }
+
+    pub fn identity(&self) -> Vec<String> {
+        self.0.identity()
     }
 
     pub fn describe(&self, keys: &Value) -> Result<String, SettingErrors> {
@@ -99,6 +108,7 @@ pub fn assert_says(message: impl ToString, expected: &str) {
 
 #[async_trait]
 trait AnySource: Send + Sync {
+    fn identity(&self) -> Vec<String>;
     fn describe(&self, keys: &Value) -> Result<String, SettingErrors>;
     fn shared_call(&self, keys: &Value) -> Option<String>;
     async fn read(&self, keys: &Value, arguments: Arguments) -> Result<Reading, SourceError>;
@@ -111,6 +121,10 @@ fn prepare<S: Source>(source: &S, keys: &Value) -> Result<S::Query, SettingError
 
 #[async_trait]
 impl<S: Source> AnySource for S {
+    fn identity(&self) -> Vec<String> {
+        Source::identity(self)
+    }
+
     fn describe(&self, keys: &Value) -> Result<String, SettingErrors> {
         Ok(prepare(self, keys)?.describe(&Arguments::default()))
     }

@@ -5,7 +5,7 @@ use tidegauge_lab::checkout;
 
 use super::Configured;
 
-pub(super) fn code_blocks(page: &str, language: &str) -> Vec<String> {
+fn code_blocks(page: &str, language: &str) -> Vec<String> {
     let text = std::fs::read_to_string(checkout().join("docs").join(page)).unwrap();
     let opening = format!("```{language}\n");
     text.split(&opening).skip(1).map(|block| block.split("```").next().unwrap().to_owned()).collect()

@@ -1,9 +1,12 @@
 //! The `http` source, and through it the client that other sources share.
 
+mod confinement;
 mod connections;
+mod identity;
 mod recipes;
 mod replies;
 mod requests;
+mod signing;
 
 use serde_json::{Value, json};
 use tidegauge_lab::{Canned, Stub};

@@ -8,6 +8,18 @@ use super::{depth, serving, seven};
 use crate::conformance::{assert_says, values};
 use crate::gzip;
 
+fn html(body: &'static str) -> Canned {
+    Canned::bytes(body).header("content-type", "text/html; charset=utf-8")
+}
+
+#[tokio::test]
+async fn data_is_read_even_if_it_is_called_html() {
+    let (stub, source) = serving(html(r#"{"depth": 7}"#)).await;
+    assert_eq!(source.values(&depth()).await, [7.0]);
+    stub.set("*", html("depth 7\n"));
+    assert_eq!(source.values(&json!({"series": "depth"})).await, [7.0]);
+}
+
 #[tokio::test]
 async fn every_encoding_reads_as_the_clean_one() {
     let (stub, source) = serving(seven()).await;
@@ -62,7 +74,7 @@ async fn series_keep_their_labels() {
 #[tokio::test]
 async fn a_login_page_is_reported_as_that() {
     let page = "\n<!DOCTYPE html><html><head><TITLE>Please sign in</TITLE></head><form><input type=password>";
-    let (stub, source) = serving(Canned::bytes(page)).await;
+    let (stub, source) = serving(html(page)).await;
     stub.set("/stats", Canned::bytes("").status(302).header("location", "/login"));
     for keys in [depth(), json!({"series": "depth"})] {
         assert_says(source.error(&keys).await, "an HTML login page titled \"Please sign in\"");
@@ -81,13 +93,14 @@ async fn a_bad_reply_is_named_in_words_that_do_not_change() {
         (Canned::bytes("{\"depth\": None}"), ErrorKind::BadReply, "not JSON: expected value"),
         (Canned::bytes("{\"depth\": 7}{\"depth\": 8}"), ErrorKind::BadReply, "trailing characters"),
         (Canned::bytes(&b"{\"caf\xe9\": 7}"[..]), ErrorKind::BadReply, "not UTF-8 text"),
+        (Canned::bytes("<html>7</html>"), ErrorKind::BadReply, "not JSON: expected value"),
         (Canned::text("# HELP depth\ndepth 7\n"), ErrorKind::BadReply, "`series` in an http source"),
         (Canned::bytes("[".repeat(100_000)), ErrorKind::TooLarge, "deeper than 127 levels"),
         (Canned::bytes(format!("[{}0]", "0,".repeat(1_000_000))), ErrorKind::TooLarge, "JSON values; ask for less"),
         (seven().status(206), ErrorKind::Partial, "only a part"),
         (seven().status(304), ErrorKind::Rejected, "HTTP 304 Not Modified"),
         (Canned::json(spring).status(500), ErrorKind::Rejected, "/stats: HTTP 500 Internal Server Error"),
-        (Canned::bytes("<html><title>Oops</title>").status(502), ErrorKind::Rejected, "an HTML page titled \"Oops\""),
+        (html("<html><title>Oops</title>").status(502), ErrorKind::Rejected, "an HTML page titled \"Oops\""),
     ] {
         stub.set("*", reply);
         let error = source.read(&depth()).await.unwrap_err();

@@ -11,8 +11,11 @@ use super::matches::{Finder, Match};
 use super::path::Path;
 use crate::client::bad_reply;
 
+/// How to combine several numbers into one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "the names say it all")]
+#[non_exhaustive]
 pub enum Aggregate {
     Sum,
     Min,

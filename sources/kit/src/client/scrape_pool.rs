@@ -1,4 +1,4 @@
-//! Connections to many hosts at once. reqwest lets each keep a read buffer as large as its last reply, and has no
+//! Connections to many pods at once. reqwest lets each keep a read buffer as large as its last reply, and has no
 //! setting against that, so these come from the layers below reqwest.
 
 use std::time::Duration;
@@ -19,9 +19,9 @@ use super::{IDLE_TIMEOUT, PRODUCT};
 const READ_BUFFER_BYTES: usize = 16 << 10;
 const KEEPALIVE: Duration = Duration::from_secs(15);
 
-pub(super) struct Fleet(Decompression<Client<HttpsConnector<HttpConnector>, Body>>);
+pub(super) struct ScrapePool(Decompression<Client<HttpsConnector<HttpConnector>, Body>>);
 
-impl Fleet {
+impl ScrapePool {
     pub(super) fn new(tls: ClientConfig) -> Self {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);

@@ -24,7 +24,7 @@ pub(super) enum Method {
 }
 
 #[derive(Debug)]
-pub(super) struct Call {
+pub(super) struct RequestTemplate {
     path: Template,
     /// Present for a POST.
     body: Option<Body>,
@@ -36,7 +36,7 @@ enum Body {
     Form(Template),
 }
 
-impl Call {
+impl RequestTemplate {
     pub(super) fn new(
         address: &Address,
         path: &str,
@@ -48,8 +48,11 @@ impl Call {
         if method == Some(Method::Get) && body.is_some() {
             errors.push("body", "a GET has no body", "set method to POST, or remove body");
         }
-        let body = body.or_else(|| (method == Some(Method::Post)).then(|| "".into()));
-        let body = body.and_then(|body| errors.keep(Body::new(body)));
+        let body = match body {
+            Some(body) => errors.keep(Body::new(body)),
+            None if method == Some(Method::Post) => errors.keep(Body::new("".into())),
+            None => None,
+        };
         errors.or(path.map(|path| Self { path, body }))
     }
 
@@ -59,7 +62,7 @@ impl Call {
         self.path.placeholders().chain(in_body)
     }
 
-    pub(super) fn request(
+    pub(super) fn fill(
         &self,
         address: &Address,
         accept: &'static str,
