@@ -185,3 +185,84 @@ async fn the_urls_password_is_used_but_never_shown() {
     let password = &imported.parsed()["sources"]["prometheus"]["prometheus"]["basicAuth"]["password"];
     assert_eq!(*password, json!({"file": "/run/secrets/prometheus/password"}));
 }
+
+const AWKWARD_PAGE: &str = r#"
+busy{team="shop",app="web"} 20
+busy{team="blog",app="web"} 90
+relayed{exported_namespace="shop",namespace="monitoring",pod="a"} 6
+relayed{exported_namespace="blog",namespace="monitoring",pod="a"} 600
+lag{namespace="shop",topic="orders",partition="0"} 30
+lag{namespace="shop",topic="orders",partition="1"} 12
+lag{namespace="shop",topic="orders",partition="2"} -1
+lag{namespace="blog",topic="orders",partition="0"} 900
+"#;
+
+const AWKWARD_RULES: &str = r#"
+rules:
+  - seriesQuery: busy
+    resources: &teams {overrides: {team: {resource: namespace}, app: {resource: service}}}
+    metricsQuery: avg by (team, app) (busy)
+  - seriesQuery: busy
+    resources: *teams
+    name: {as: busiest}
+    metricsQuery: max by (team, <<.GroupBy>>) (busy)
+  - seriesQuery: relayed
+    resources: {overrides: {exported_namespace: {resource: namespace}, pod: {resource: pod}}}
+    metricsQuery: max by (<<.GroupBy>>, namespace) (relayed{<<.LabelMatchers>>})
+externalRules:
+  - seriesQuery: lag
+    resources: {overrides: {namespace: {resource: namespace}}}
+    metricsQuery: sum(lag{<<.LabelMatchers>>}) by (topic)
+"#;
+
+#[tokio::test(flavor = "multi_thread")]
+async fn namespaces_stay_apart_and_a_sum_may_hold_a_negative_series() {
+    let exporter = Stub::start().await;
+    exporter.set("/metrics", Canned::text(AWKWARD_PAGE.trim_start()));
+    let prometheus = Prometheus::builder().scrape(exporter.address).start().await;
+    prometheus.wait_for_series("lag").await;
+    let imported = import_rules(AWKWARD_RULES, &prometheus.url()).await;
+    let server = Tidegauge::builder(BINARY, &imported.config).standalone().await;
+
+    let custom = "/apis/custom.metrics.k8s.io/v1beta2/namespaces/shop";
+    let external = "/apis/external.metrics.k8s.io/v1beta1/namespaces/shop";
+    for (path, expected) in [
+        (format!("{custom}/services/web/busy"), 20.0),
+        (format!("{custom}/services/web/busiest"), 20.0),
+        (format!("{custom}/metrics/busiest"), 20.0),
+        (format!("{custom}/pods/a/relayed"), 6.0),
+        (format!("{custom}/metrics/relayed"), 6.0),
+        (format!("{external}/lag?labelSelector=topic%3Dorders"), 41.0),
+        (format!("{external}/lag?labelSelector=partition%3D1"), 12.0),
+    ] {
+        let reply = eventually(&path, async || server.api.get(&path).await.ok()).await;
+        assert_eq!(reply.total(), Some(expected), "{path}: {}\n{}", reply.text, imported.config);
+    }
+}
+
+#[tokio::test]
+async fn values_are_found_inside_a_release() {
+    let rule = rule("depth", "sum(x{<<.LabelMatchers>>}) by (<<.GroupBy>>)");
+    let values = format!("{{rules: {{default: false, custom: [{}]}}}}", rule.trim_start_matches("- ").trim_end());
+    let other_chart = "kind: HelmRelease\nspec: {values: {rules: {alerts: true}}}\n---\n";
+    for release in [
+        format!("{other_chart}kind: HelmRelease\nspec: {{values: {values}}}"),
+        format!("kind: Application\nspec: {{source: {{helm: {{valuesObject: {values}}}}}}}"),
+        format!("kind: HelmChart\nspec:\n  valuesContent: |\n    {values}"),
+    ] {
+        assert_eq!(import_rules(&release, &absent_prometheus()).await.metric_names(), ["depth"], "{release}");
+    }
+}
+
+#[tokio::test]
+async fn a_query_that_is_not_promql_is_kept_only_where_no_object_depends_on_it() {
+    let metricsql = "sum(range_median(x{<<.LabelMatchers>>}))";
+    let nested = |depth: usize| format!("{}x{{<<.LabelMatchers>>}}{}", "(".repeat(depth), ")".repeat(depth));
+    let custom = [rule("own", metricsql), rule("deep", &nested(100_000))].concat();
+    let rules = format!("rules:\n{custom}externalRules:\n{}", rule("median", metricsql));
+    let imported = import_rules(&rules, &absent_prometheus()).await;
+    let query = &imported.parsed()["metrics"]["median"]["prometheus"]["query"];
+    assert_eq!(query, r#"sum(range_median(x{namespace="<<namespace>>"}))"#);
+    imported.says(&["left out: metricsQuery cannot be read as PromQL", "range_median", "(own)"]);
+    imported.says(&["left out", "longer than 8 KiB", "(deep)"]);
+}

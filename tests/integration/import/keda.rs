@@ -136,3 +136,65 @@ async fn a_fallback_is_the_number_that_gives_its_replicas() {
         imported.says(&[&format!("shop/{name}: left out: the fallback")]);
     }
 }
+
+#[tokio::test]
+async fn an_annotation_pauses_unless_it_is_false() {
+    let annotated = |name: &str, annotation: &str| {
+        let metadata = format!("namespace: shop, annotations: {{autoscaling.keda.sh/{annotation}}}");
+        scaled_object(&format!("shop/{name}"), &format!("triggers: [{LIST}]")).replace("namespace: shop", &metadata)
+    };
+    let objects = [
+        annotated("capital", "paused: 'True'"),
+        annotated("yes", "paused: 'yes'"),
+        annotated("empty", "paused: ''"),
+        annotated("running", "paused: 'False'"),
+        annotated("capped", "paused-scale-out: '1'"),
+    ];
+    let imported = import_keda(&objects.concat()).await;
+    let hpas = imported.parsed_hpas();
+    assert_eq!(hpas.iter().map(|hpa| &hpa["metadata"]["name"]).collect::<Vec<_>>(), ["running", "capped"]);
+    assert_eq!(hpas[1]["spec"]["behavior"], json!({"scaleUp": {"selectPolicy": "Disabled"}}));
+    imported.says(&["shop/capped: differs: paused-scale-out", "until you remove it"]);
+}
+
+#[tokio::test]
+async fn the_fallbacks_behavior_decides_whether_alternatives_count() {
+    let cases = [
+        ("number", "list ?? 0", "static", json!([100])),
+        ("trigger", "list ?? other", "static", json!([100])),
+        ("chained-number", "list ?? other ?? 7", "scalingModifiers", json!(["shop_chained-number_other", 7])),
+        ("chained", "list ?? other", "scalingModifiers", json!(["shop_chained_other", 100])),
+    ];
+    let triggers = format!("triggers: [{LIST}, {}]", LIST.replace("name: list", "name: other"));
+    let objects = cases.each_ref().map(|(name, formula, behavior, _)| {
+        let modifiers = format!("advanced: {{scalingModifiers: {{formula: '{formula}', target: '5'}}}}");
+        let fallback = format!("fallback: {{replicas: 20, behavior: {behavior}}}");
+        scaled_object(&format!("shop/{name}"), &format!("{modifiers}, {fallback}, {triggers}"))
+    });
+    let imported = import_keda(&objects.concat()).await;
+    for (name, _, _, fallback) in cases {
+        assert_eq!(imported.parsed()["metrics"][format!("shop_{name}_formula")]["fallback"], fallback, "{name}");
+    }
+    imported.says(&["shop/number: differs: what follows ?? is dropped"]);
+}
+
+#[tokio::test]
+async fn a_cron_trigger_that_ends_as_it_starts_is_refused() {
+    let cron = "{type: cron, metadata: {timezone: UTC, start: '0 6 * * *', end: '0 6 * * *', desiredReplicas: '9'}}";
+    let imported = import_keda(&scaled_object("shop/web", &format!("triggers: [{cron}]"))).await;
+    imported.says(&["trigger cron: left out: its start and end are the same"]);
+    assert!(imported.metric_names().is_empty());
+}
+
+#[tokio::test]
+async fn a_cluster_wide_authentication_is_found_despite_a_namespace() {
+    let reference = "authenticationRef: {name: shared, kind: ClusterTriggerAuthentication}";
+    let authentication = "---
+kind: ClusterTriggerAuthentication
+metadata: {name: shared, namespace: stray}
+spec: {secretTargetRef: [{parameter: password, name: redis, key: password}]}
+";
+    let object = scaled_object("shop/web", &format!("triggers: [{}]", LIST.replace("name: list", reference)));
+    let imported = import_keda(&(object + authentication)).await;
+    assert_eq!(imported.parsed()["sources"]["redis"]["redis"]["password"]["file"], "/run/secrets/keda.redis/password");
+}

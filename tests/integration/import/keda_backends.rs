@@ -18,6 +18,7 @@ async fn each_trigger_reads_what_keda_would() {
     let (redis, service) = (Redis::start().await, Stub::start().await);
     service.set("/metrics", Canned::text("depth{queue=\"mail\"} 12\ndepth{queue=\"sms\"} 30\n"));
     service.set("/stats", Canned::json(json!({"queues": [{"name": "a", "size": 3}, {"name": "b", "size": "2k"}]})));
+    service.set("/nested", Canned::json(json!({"by": {"1": 5}, "queues": [{"name": "a", "jobs": [1, 2, 3]}]})));
     let prometheus = Prometheus::builder().scrape(service.address).start().await;
     redis.run(&["RPUSH", "jobs", "a", "b", "c"]).await;
     redis.run(&["RPUSH", "posts", "a"]).await;
@@ -52,6 +53,9 @@ async fn each_trigger_reads_what_keda_would() {
         page("filtered", "/stats", r#"valueLocation: 'queues.#(name=="b").size'"#),
         page("counted", "/stats", "valueLocation: 'queues.#'"),
         page("text", "/metrics", r#"format: prometheus, valueLocation: 'depth{queue="sms"}'"#),
+        page("numbered", "/nested?assignee=none", "valueLocation: by.1"),
+        page("jobs_at", "/nested", "valueLocation: 'queues.0.jobs.#'"),
+        page("jobs_of", "/nested", r#"valueLocation: 'queues.#(name=="a").jobs.#'"#),
         cron_trigger("open", -2, 3, 8),
         cron_trigger("closed", 3, -2, 9),
     ];
@@ -64,6 +68,7 @@ async fn each_trigger_reads_what_keda_would() {
         scaled_object("shop/web", &triggers),
         scaled_object("blog/web", &format!("triggers: [{}]", list.replace("jobs", "posts"))),
         modified("shop/half-sum", "(list + max(query, closed) + open + empty) / 2"),
+        modified("shop/surplus", "list - query"),
         modified("shop/chain", "strict ?? list ?? 8"),
     ];
     let imported = import_keda(&objects.concat()).await;
@@ -81,6 +86,10 @@ async fn each_trigger_reads_what_keda_would() {
         ("web_filtered", 2000.0),
         ("web_counted", 2.0),
         ("web_text", 30.0),
+        ("web_numbered", 5.0),
+        ("web_jobs_at", 3.0),
+        ("web_jobs_of", 3.0),
+        ("surplus_formula", 0.0),
         ("web_open", 8.0),
         ("web_closed", 0.0),
         ("half-sum_formula", 26.5),

@@ -5,6 +5,24 @@ use reqwest::Url;
 const SECRET_WORDS: [&str; 11] =
     ["key", "token", "secret", "pass", "pwd", "auth", "sig", "credential", "cookie", "session", "jwt"];
 
+/// Each has one of [`SECRET_WORDS`] in it by chance.
+const HARMLESS_WORDS: [&str; 14] = [
+    "assign",
+    "design",
+    "consign",
+    "signal",
+    "signup",
+    "author",
+    "keyword",
+    "keyspace",
+    "monkey",
+    "bypass",
+    "compass",
+    "passed",
+    "passenger",
+    "passive",
+];
+
 pub struct Address {
     /// With no user name and no password.
     pub url: Url,
@@ -35,7 +53,12 @@ impl Address {
 }
 
 pub fn names_a_secret(name: &str) -> bool {
-    SECRET_WORDS.iter().any(|word| name.to_lowercase().contains(word))
+    // "Authorization" must not pass for "author".
+    let mut name = name.to_lowercase().replace("authori", "auth");
+    for word in HARMLESS_WORDS {
+        name = name.replace(word, " ");
+    }
+    SECRET_WORDS.iter().any(|word| name.contains(word))
 }
 
 pub fn secret_parameter(name: &str) -> String {
@@ -48,6 +71,16 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    #[test]
+    fn a_harmless_word_is_no_secret_and_hides_none() {
+        for name in ["assignee", "author_id", "keywords", "Design", "passed"] {
+            assert!(!names_a_secret(name), "{name}");
+        }
+        for name in ["sig", "X-Amz-Signature", "apikey", "Authorization", "assigneeToken", "author_pass", "passwd"] {
+            assert!(names_a_secret(name), "{name}");
+        }
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]

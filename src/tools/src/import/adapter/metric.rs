@@ -65,7 +65,13 @@ struct ServedQuery<'a> {
     namespace_label: Option<&'a str>,
 }
 
-pub fn keys(offers: &Offers<'_>, conversion: &mut Conversion) -> Option<Value> {
+pub struct Definition {
+    pub keys: Value,
+    /// The adapter served sums of groups of these samples, so one of them may be negative without harm.
+    pub tolerates_negative_samples: bool,
+}
+
+pub fn define(offers: &Offers<'_>, conversion: &mut Conversion) -> Option<Definition> {
     let mut plans = custom_plans(offers, conversion);
     if let Some(offer) = &offers.external {
         // Every metric is on the external API too, so there the external rule alone may decide the number.
@@ -83,7 +89,12 @@ pub fn keys(offers: &Offers<'_>, conversion: &mut Conversion) -> Option<Value> {
         conversion.served.push(plan.index);
         conversion.differences.extend(plan.differences(is_shared).into_iter().map(|cause| (plan.index, cause)));
     }
-    let ServedQuery { query, namespace_label } = if is_shared { first } else { union(&plans) };
+    let ServedQuery { mut query, namespace_label } = if is_shared { first } else { union(&plans) };
+    // With no `namespaceLabel`, the server takes an object's `namespace` label for its namespace. Where the rule maps
+    // another label, this one names the exporter's, and would hide the object.
+    if namespace_label.is_none() && plans.iter().any(Plan::keeps_foreign_namespace) {
+        query = format!("sum without (namespace) {}", parenthesized(&query));
+    }
     let mut keys = json!({"prometheus": {"query": query}});
     if let Some(label) = namespace_label {
         keys["namespaceLabel"] = label.into();
@@ -94,7 +105,8 @@ pub fn keys(offers: &Offers<'_>, conversion: &mut Conversion) -> Option<Value> {
         let describes = objects.iter().map(|(resource, label)| json!({"resource": resource, "label": label}));
         keys["describes"] = one_or_many(describes.collect());
     }
-    Some(keys)
+    let tolerates_negative_samples = plans.iter().all(Plan::is_grouped_external_sum);
+    Some(Definition { keys, tolerates_negative_samples })
 }
 
 fn custom_plans<'a>(offers: &'a Offers<'_>, conversion: &mut Conversion) -> Vec<Plan<'a>> {
@@ -138,11 +150,20 @@ fn union<'a>(plans: &[Plan<'a>]) -> ServedQuery<'a> {
     let part = |plan: &Plan| {
         let others: Vec<&str> = plans.iter().map(Plan::label).filter(|label| *label != plan.label()).collect();
         let is_apart = !others.iter().any(|label| plan.may_keep(label));
-        // A comment would swallow the bracket.
-        let query = plan.as_written() + if plan.filled.query.contains('#') { "\n" } else { "" };
-        if is_apart { format!("({query})") } else { format!("sum without ({}) ({query})", others.join(", ")) }
+        let mut query = parenthesized(&plan.as_written());
+        if let Some(label) = plan.unmatched_namespace_label() {
+            // The union may drop the label, so `namespaceLabel` would come too late.
+            let namespace = format!(r#"label_replace(vector(1), "{label}", "<<namespace>>", "", "")"#);
+            query = format!("({query} and on ({label}) {namespace})");
+        }
+        if is_apart { query } else { format!("sum without ({}) {query}", others.join(", ")) }
     };
     ServedQuery { query: plans.iter().map(part).collect::<Vec<_>>().join("\nor "), namespace_label: None }
+}
+
+fn parenthesized(query: &str) -> String {
+    // A comment would swallow the bracket.
+    if query.contains('#') { format!("({query}\n)") } else { format!("({query})") }
 }
 
 impl<'a> Plan<'a> {
@@ -173,6 +194,24 @@ impl<'a> Plan<'a> {
 
     fn may_keep(&self, label: &str) -> bool {
         self.promql.as_ref().map_or(true, |promql| promql.may_keep(label))
+    }
+
+    /// The namespace's label, where only the result tells an object from its namesakes in other namespaces.
+    fn unmatched_namespace_label(&self) -> Option<&'a str> {
+        let is_limited = self.has_matchers() || self.filled.query.contains("<<namespace>>");
+        if is_limited || self.object.is_none() || self.assumes_namespace_label {
+            return None;
+        }
+        self.namespace_label.filter(|label| self.may_keep(label))
+    }
+
+    fn keeps_foreign_namespace(&self) -> bool {
+        let maps_another_label = self.namespace_label.is_some_and(|label| label != "namespace");
+        self.object.is_some() && maps_another_label && self.may_keep("namespace")
+    }
+
+    fn is_grouped_external_sum(&self) -> bool {
+        self.object.is_none() && self.promql.as_ref().is_ok_and(Promql::is_grouped_sum_of_gauges)
     }
 
     fn objects(&self) -> Result<Objects, String> {
@@ -208,7 +247,7 @@ impl<'a> Plan<'a> {
                 query: with_matchers(summands, &self.selector_matchers()),
                 namespace_label: self.namespace_label,
             },
-            None => ServedQuery { query: self.as_written(), namespace_label: None },
+            None => ServedQuery { query: self.as_written(), namespace_label: self.unmatched_namespace_label() },
         }
     }
 
@@ -235,6 +274,12 @@ impl<'a> Plan<'a> {
         }
         let is_only_label =
             |label: &&str| [Some(self.label()), self.namespace_label, Some("le")].contains(&Some(label));
+        if let Some(label) = self.unmatched_namespace_label() {
+            causes.push(format!(
+                "of objects with one name, the adapter serves that of any namespace, and tidegauge the one whose {label} \
+                 is the asker's"
+            ));
+        }
         if self.object.is_some() && !kept.is_some_and(|kept| kept.iter().all(is_only_label)) {
             causes
                 .push("of several results for one object, the adapter serves any one, and tidegauge their sum".into());

@@ -15,13 +15,13 @@ use serde_json::json;
 use tidegauge_catalog::Kinds;
 use tidegauge_source::text::list_some;
 
-use self::metric::{Conversion, Offer, Offers};
+use self::metric::{Conversion, Definition, Offer, Offers};
 use self::rule::{Api, Rule};
 use self::series::Prometheus;
 use super::address::Address;
 use super::input::Input;
 use super::notes::{Converted, Notes, Remarks};
-use super::output::{Metric, Output, Source};
+use super::output::{Metric, Output, Source, free_name};
 
 /// One rule can stand for thousands of metrics, so each remark is made once, with some of their names.
 #[derive(Default)]
@@ -44,20 +44,18 @@ pub async fn import(kinds: Kinds, input: Input, prometheus_url: &str, notes: &mu
     for spellings in names.values() {
         for (name, offers) in spellings {
             let mut conversion = Conversion::default();
-            let keys = metric::keys(offers, &mut conversion);
-            let metric = keys.map(|keys| Metric { name: name.clone(), source: Some(source.clone()), keys });
-            let refusal = match &metric {
-                Some(_) if spellings.len() > 1 => Some("names that differ only by case cannot be told apart".into()),
-                Some(metric) => output.check([metric]).err(),
-                None => None,
-            };
-            match (metric, refusal) {
-                (_, Some(refusal)) => conversion.refuse(&refusal),
-                (Some(metric), None) => {
-                    output.add(&metric);
-                    described.extend(conversion.resources.iter().cloned());
+            let definition = metric::define(offers, &mut conversion);
+            if spellings.len() > 1 {
+                conversion.refuse("names that differ only by case cannot be told apart");
+            } else if let Some(definition) = definition {
+                let metrics = metrics_of(name, definition, &source, &names);
+                match output.check(&metrics) {
+                    Ok(()) => {
+                        metrics.iter().for_each(|metric| output.add(metric));
+                        described.extend(conversion.resources.iter().cloned());
+                    }
+                    Err(refusal) => conversion.refuse(&refusal),
                 }
-                (None, None) => {}
             }
             record(name, conversion, &mut by_rule);
         }
@@ -72,6 +70,18 @@ pub async fn import(kinds: Kinds, input: Input, prometheus_url: &str, notes: &mu
     }
     notes.sum_up("rules", &outcomes);
     output.finish("prometheus-adapter")
+}
+
+/// One metric. Or two, since only a formula's `max` accepts a negative sample: the series, and their sum.
+fn metrics_of(name: &str, definition: Definition, source: &Source, names: &Names<'_>) -> Vec<Metric> {
+    let mut series = Metric { name: name.into(), source: Some(source.clone()), keys: definition.keys };
+    if !definition.tolerates_negative_samples {
+        return vec![series];
+    }
+    series.name = free_name(&format!("{name}_series"), |name| names.contains_key(&name.to_lowercase()));
+    let sum =
+        Metric { name: name.into(), source: None, keys: json!({"formula": format!("max(\"{}\", 0)", series.name)}) };
+    vec![sum, series]
 }
 
 fn source(url: &str, notes: &mut Notes) -> anyhow::Result<Source> {

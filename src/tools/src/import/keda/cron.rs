@@ -29,6 +29,9 @@ struct Schedule {
 pub fn read(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
     let start = Schedule::parse(trigger.require("start")?)?;
     let end = Schedule::parse(trigger.require("end")?)?;
+    if start.fields == end.fields {
+        return Err("its start and end are the same, which KEDA refuses; as a floor it would never close".into());
+    }
     let zone = trigger.require("timezone")?;
     let replicas: u32 = trigger.number("desiredReplicas")?.ok_or("it has no desiredReplicas")?;
     let windows = windows(&start, &end)?;

@@ -2,26 +2,33 @@
 
 use std::collections::HashMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::target::number;
 use super::unfit::Unfit;
 
-/// The keys of the metric. `metrics` has the metric of each named trigger.
-pub fn translate(formula: &str, metrics: &HashMap<&str, String>) -> Result<Value, Unfit> {
+pub struct Formula {
+    /// What stands before the first `??`.
+    pub expression: String,
+    /// The metrics and numbers after each `??`.
+    pub alternatives: Vec<Value>,
+}
+
+/// `metrics` has the metric of each named trigger.
+pub fn translate(formula: &str, metrics: &HashMap<&str, String>) -> Result<Formula, Unfit> {
     let mut choices = formula.split("??").map(str::trim);
     let first = choices.next().unwrap_or_default();
-    let mut keys = json!({"formula": arithmetic(first, metrics)?});
-    let fallback = |choice: &str| match (metrics.get(choice), choice.parse()) {
+    let mut expression = arithmetic(first, metrics)?;
+    // To the HPA a negative value asks for as little as 0 does. Here it would be a failure, and bring the fallback.
+    if first.contains('-') {
+        expression = format!("max({expression}, 0)");
+    }
+    let alternative = |choice: &str| match (metrics.get(choice), choice.parse()) {
         (Some(metric), _) if metrics.contains_key(first) => Ok(metric.as_str().into()),
         (_, Ok(value)) if metrics.contains_key(first) => Ok(number(value)),
         _ => Err("its formula has ?? beside something other than a converted trigger or a number"),
     };
-    let fallbacks = choices.map(fallback).collect::<Result<Vec<Value>, _>>()?;
-    if !fallbacks.is_empty() {
-        keys["fallback"] = fallbacks.into();
-    }
-    Ok(keys)
+    Ok(Formula { expression, alternatives: choices.map(alternative).collect::<Result<_, _>>()? })
 }
 
 fn arithmetic(formula: &str, metrics: &HashMap<&str, String>) -> Result<String, Unfit> {

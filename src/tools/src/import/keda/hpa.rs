@@ -38,9 +38,7 @@ pub fn resource_metric(trigger: &mut Trigger<'_>, resource: &str, metric_type: O
 
 /// `None` for a paused ScaledObject, which an HPA would set going.
 pub fn manifest(scaled: &Node, metrics: Vec<Value>, remarks: &mut Remarks) -> Result<Option<Value>, Unfit> {
-    let annotation =
-        |name: &str| at(scaled, "metadata.annotations")?.get(&format!("autoscaling.keda.sh/{name}"))?.text().ok();
-    if annotation("paused") == Some("true") || annotation("paused-replicas").is_some() {
+    if is_switched_on(scaled, "paused") || annotation(scaled, "paused-replicas").is_some() {
         remarks.leave_out("its HPA, since it is paused and an HPA cannot be");
         return Ok(None);
     }
@@ -82,13 +80,28 @@ pub fn manifest(scaled: &Node, metrics: Vec<Value>, remarks: &mut Remarks) -> Re
         hpa["spec"]["behavior"] = copy(behavior.with_keys(&["scaleUp", "scaleDown"])?)?;
     }
     for (pause, direction) in [("paused-scale-in", "scaleDown"), ("paused-scale-out", "scaleUp")] {
-        if annotation(pause) == Some("true") {
+        if is_switched_on(scaled, pause) {
             let rules = &mut hpa["spec"]["behavior"][direction];
             *rules = rules.as_object().cloned().unwrap_or_default().into();
             rules["selectPolicy"] = "Disabled".into();
+            remarks.differs(format!(
+                "{pause} becomes `selectPolicy: Disabled` in the HPA's behavior.{direction}, which lasts until you \
+                 remove it there"
+            ));
         }
     }
     Ok(Some(hpa))
+}
+
+fn annotation<'a>(scaled: &'a Node, name: &str) -> Option<&'a str> {
+    let key = format!("autoscaling.keda.sh/{name}");
+    let entry = entries_at(scaled, "metadata.annotations").ok()?.iter().find(|entry| entry.key() == key)?;
+    Some(entry.text().unwrap_or_default())
+}
+
+/// KEDA takes any value that Go does not read as false for true.
+fn is_switched_on(scaled: &Node, name: &str) -> bool {
+    annotation(scaled, name).is_some_and(|value| !["false", "False", "FALSE", "f", "F", "0"].contains(&value))
 }
 
 /// A part of `behavior`, whose only list is `policies` and whose numbers are whole, but for a Quantity.

@@ -34,8 +34,13 @@ pub fn identity(object: &Node) -> (&str, &str) {
 impl<'a> Objects<'a> {
     pub fn of(input: &'a Input) -> Self {
         let keyed = |object: &'a Node| {
-            let namespace = text_at(object, "metadata.namespace").unwrap_or_default();
-            Some(((text_at(object, "kind")?, namespace, identity(object).1), object))
+            let kind = text_at(object, "kind")?;
+            let namespace = match kind {
+                // kube-apiserver drops the namespace of a cluster-wide object.
+                "ClusterTriggerAuthentication" => "",
+                _ => text_at(object, "metadata.namespace").unwrap_or_default(),
+            };
+            Some(((kind, namespace, identity(object).1), object))
         };
         Self { input, named: input.objects().filter_map(keyed).collect() }
     }

@@ -33,6 +33,8 @@ const KNOWN_KEYS: [(&str, &[&str]); 2] = [
 /// They time the steps to and from zero, or what happens once the ScaledObject is deleted.
 const IDLE_KEYS: [&str; 4] =
     ["pollingInterval", "cooldownPeriod", "initialCooldownPeriod", "restoreToOriginalReplicaCount"];
+const NO_NUMBER_FOR_REPLICAS: &str = "the fallback, since no number gives fixed replicas with a Value target; while a \
+    metric fails, the HPA does not scale down";
 
 pub struct ScaledObject<'a> {
     node: &'a Node,
@@ -160,13 +162,14 @@ impl<'a> ScaledObject<'a> {
 
     fn add_formula(&mut self, modifiers: &Node, output: &mut Output) -> Result<(), Unfit> {
         modifiers.with_keys(&["formula", "target", "activationTarget", "metricType"])?;
-        let mut keys = formula::translate(modifiers.require("formula")?.text()?, &self.named)?;
+        let formula = formula::translate(modifiers.require("formula")?.text()?, &self.named)?;
         let target = text_at(modifiers, "target").and_then(|target| target.parse().ok());
         let target = Target::new(target, text_at(modifiers, "metricType"))?;
-        if keys.get("fallback").is_none() {
+        let mut keys = json!({"formula": formula.expression});
+        if formula.alternatives.is_empty() {
             self.add_fallback(&mut keys, &target)?;
         } else {
-            self.remarks.differs("?? becomes `fallback`, whose number waits 30s and never lowers the last good value");
+            self.add_alternatives(&mut keys, formula.alternatives, &target)?;
         }
         if text_at(modifiers, "activationTarget").is_some_and(|target| target != "0") {
             self.remarks.differs("activationTarget is not used, since an HPA does not scale to zero");
@@ -175,6 +178,37 @@ impl<'a> ScaledObject<'a> {
         self.hpa_metrics.push(target.on(&name));
         self.metrics.push(self.limited(Metric { name, source: None, keys }));
         Ok(output.check(&self.metrics)?)
+    }
+
+    /// KEDA looks past a `??` only if the fallback's behavior is `scalingModifiers`.
+    fn add_alternatives(
+        &mut self,
+        keys: &mut Value,
+        mut alternatives: Vec<Value>,
+        target: &Target,
+    ) -> Result<(), Unfit> {
+        match at(self.node, "spec.fallback") {
+            Some(fallback) if text_at(fallback, "behavior") == Some("scalingModifiers") => {
+                // A chain that ends with no value gives the fallback's replicas.
+                if !alternatives.iter().any(Value::is_number) {
+                    let replicas = fallback.require("replicas")?.integer(0..=i32::MAX)?;
+                    match target.value_for(replicas) {
+                        Some(value) => alternatives.push(value),
+                        None => self.remarks.leave_out(NO_NUMBER_FOR_REPLICAS),
+                    }
+                }
+            }
+            Some(_) => {
+                self.remarks.differs(
+                    "what follows ?? is dropped: KEDA uses it only if the fallback's behavior is scalingModifiers",
+                );
+                return self.add_fallback(keys, target);
+            }
+            None => self.remarks.differs("with no fallback, KEDA never looks past ?? and fails; here it applies"),
+        }
+        keys["fallback"] = alternatives.into();
+        self.remarks.differs("?? becomes `fallback`, whose number waits 30s and never lowers the last good value");
+        Ok(())
     }
 
     fn add_fallback(&mut self, keys: &mut Value, target: &Target) -> Result<(), Unfit> {
@@ -187,9 +221,7 @@ impl<'a> ScaledObject<'a> {
             "static" | "currentReplicasIfHigher" => {
                 let replicas = fallback.require("replicas")?.integer(0..=i32::MAX)?;
                 let Some(value) = target.value_for(replicas) else {
-                    self.remarks.leave_out(format!(
-                        "the fallback, since no number gives fixed replicas with a Value target; {holds}"
-                    ));
+                    self.remarks.leave_out(NO_NUMBER_FOR_REPLICAS);
                     return Ok(());
                 };
                 keys["fallback"] = json!([value]);

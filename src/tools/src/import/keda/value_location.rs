@@ -4,11 +4,22 @@ use serde_json::Value;
 
 use super::unfit::Unfit;
 
+enum Step {
+    Key(String),
+    /// An index in a list, and a key in an object.
+    Number(u32),
+    Filter {
+        key: String,
+        value: Value,
+    },
+}
+
 /// Sets `value`, and `aggregate` for the length of a list. Knows keys, indexes, `#` and `#(key=="text")`.
 pub fn translate(location: &str, keys: &mut Value) -> Result<(), Unfit> {
     let unknown =
         || Unfit(format!("valueLocation {location} uses more of GJSON than keys, indexes, # and #(key==value)"));
     let mut path = String::from("$");
+    let mut is_definite = true;
     let mut rest = location;
     while !rest.is_empty() && rest != "#" {
         let (step, after) = match rest.strip_prefix("#(") {
@@ -16,11 +27,27 @@ pub fn translate(location: &str, keys: &mut Value) -> Result<(), Unfit> {
             None => member(rest),
         }
         .ok_or_else(unknown)?;
-        path.push_str(&step);
+        match step {
+            Step::Key(key) if is_identifier(&key) => path.push_str(&format!(".{key}")),
+            Step::Key(key) => path.push_str(&format!("['{}']", key.replace('\\', r"\\").replace('\'', r"\'"))),
+            Step::Number(number) => {
+                path.push_str(&format!("[{number},'{number}']"));
+                is_definite = false;
+            }
+            Step::Filter { key, value } => {
+                path.push_str(&format!("[?@.{key} == {value}]"));
+                is_definite = false;
+            }
+        }
         rest = if after.is_empty() { after } else { after.strip_prefix('.').ok_or_else(unknown)? };
     }
+    let counts_items = rest == "#";
+    // Only a definite path stands for the items of its list. Any other would count the list itself, as 1.
+    if counts_items && !is_definite {
+        path.push_str("[*]");
+    }
     keys["value"] = path.into();
-    if rest == "#" {
+    if counts_items {
         keys["aggregate"] = "count".into();
     }
     Ok(())
@@ -32,7 +59,7 @@ fn is_identifier(text: &str) -> bool {
 }
 
 /// Returns the step and the text after it.
-fn member(text: &str) -> Option<(String, &str)> {
+fn member(text: &str) -> Option<(Step, &str)> {
     let (mut key, mut characters) = (String::new(), text.chars());
     while !characters.as_str().starts_with('.') {
         match characters.next() {
@@ -44,22 +71,21 @@ fn member(text: &str) -> Option<(String, &str)> {
     }
     let step = match key.parse::<u32>() {
         _ if key.is_empty() => return None,
-        Ok(index) if index.to_string() == key => format!("[{index}]"),
-        _ if is_identifier(&key) => format!(".{key}"),
-        _ => format!("['{}']", key.replace('\\', r"\\").replace('\'', r"\'")),
+        Ok(number) if number.to_string() == key => Step::Number(number),
+        _ => Step::Key(key),
     };
     Some((step, characters.as_str()))
 }
 
 /// Where GJSON takes the first of several matches, we give an error, and so never another number.
-fn filter(text: &str) -> Option<(String, &str)> {
+fn filter(text: &str) -> Option<(Step, &str)> {
     let (condition, after) = text.split_once(')')?;
     let (key, value) = condition.split_once("==").or(condition.split_once('='))?;
     let value: Value = serde_json::from_str(value).ok()?;
     if !is_identifier(key.trim()) {
         return None;
     }
-    Some((format!("[?@.{} == {value}]", key.trim()), after))
+    Some((Step::Filter { key: key.trim().into(), value }, after))
 }
 
 #[cfg(test)]
@@ -77,7 +103,7 @@ mod tests {
 
     #[test]
     fn translates_what_means_the_same() {
-        assert_eq!(translated(r"a.0.b-c.d\.e"), Some(json!({"value": "$.a[0]['b-c']['d.e']"})));
+        assert_eq!(translated(r"a.0.b-c.d\.e"), Some(json!({"value": "$.a[0,'0']['b-c']['d.e']"})));
         assert_eq!(translated("jobs.#"), Some(json!({"value": "$.jobs", "aggregate": "count"})));
         assert_eq!(translated(r#"q.#(name=="a.b").n"#), Some(json!({"value": r#"$.q[?@.name == "a.b"].n"#})));
         for location in ["a.#.b", "a*", "a|b", "a.@reverse.0", "a.#(n>1).b", "a.#(n!=1).b", "a.#(n==1)#", "a..b"] {

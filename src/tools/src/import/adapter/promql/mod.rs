@@ -16,6 +16,7 @@ const BRACKETS_TRIED: usize = 6;
 const PER_SERIES: &str = "rate irate increase changes resets abs ceil floor round clamp clamp_min clamp_max sqrt exp \
     timestamp time histogram_quantile histogram_count histogram_sum avg_over_time min_over_time max_over_time \
     sum_over_time count_over_time last_over_time present_over_time quantile_over_time stddev_over_time";
+const OF_COUNTERS: [&str; 3] = ["rate", "irate", "increase"];
 /// What these functions and aggregations give for one object depends on the others.
 const ACROSS_SERIES: [&str; 8] =
     ["topk", "bottomk", "limitk", "limit_ratio", "count_values", "scalar", "absent", "absent_over_time"];
@@ -46,6 +47,14 @@ impl Promql {
     /// If the query only adds up series, the expression of those series. Any of them can then be added up later.
     pub fn summands(&self) -> Option<&str> {
         self.summands.as_deref()
+    }
+
+    /// A sum with `by` or `without`, of series that may be negative: kafka_exporter writes -1 for an unread partition.
+    pub fn is_grouped_sum_of_gauges(&self) -> bool {
+        let Expr::Aggregate(sum) = without_parentheses(&self.root) else { return false };
+        let is_grouped = labels_kept_by(sum).is_none_or(|labels| !labels.is_empty());
+        let reads_counter = |node: &Expr| matches!(node, Expr::Call(call) if OF_COUNTERS.contains(&call.func.name));
+        is_grouped && self.summands().is_some() && !nodes(&sum.expr).any(reads_counter)
     }
 
     /// The labels that outlast every aggregation of the request's series. `None` if there may be any.
