@@ -64,6 +64,25 @@ fn reads_dates_in_the_given_zone() {
 }
 
 #[test]
+fn reads_day_numbers_and_plain_dates() {
+    for (text, start, hours) in [
+        ("time,depth\n46450.333333333,1\n46450.375,2\n46451.833333333,34", "2027-03-04T08:00:00Z", 36),
+        ("Time;depth\n46451,5;1\n46451,25;2", "2027-03-05T06:00:00Z", 6),
+        ("date,depth\n46450,1\n46457,2", "2027-03-04T00:00:00Z", 168),
+        ("date,depth\n2027-03-04,1\n2027-03-05,2", "2027-03-04T00:00:00Z", 24),
+        ("time,depth\n04.03.2027,1\n04.03.2027 06:00,2", "2027-03-04T00:00:00Z", 6),
+        ("time,depth\n3/12/27,1\n3/13/27,2", "2027-03-12T00:00:00Z", 24),
+    ] {
+        let trace = read(text).unwrap_or_else(|error| panic!("{text:?}: {error}"));
+        assert_eq!((trace.start, trace.duration().as_secs()), (start.parse().ok(), hours * 3600), "{text:?}");
+    }
+    assert!(read("time,depth\n46450.25,1\n46450.5,2").unwrap().notes[0].contains("day numbers"));
+    for (text, seconds) in [("time,depth\n46450,1\n46465,2", 15), ("time_s,depth\n46450,1\n46451,2", 1)] {
+        assert_eq!(read(text).unwrap().duration().as_secs(), seconds, "{text:?}");
+    }
+}
+
+#[test]
 fn settles_thousands_only_on_evidence() {
     let last = |trace: anyhow::Result<Trace>| rows(&trace.unwrap()).pop().unwrap().1;
     assert_eq!(last(read("time,depth\n0,450\n15,1.200")), Cell::Value(1.2));
@@ -89,6 +108,10 @@ fn errors_name_the_line_and_the_cause() {
         ("time,depth\n0,1\nTotal,1", "sale.csv:3: `Total` in column `time` is not a time"),
         ("time,depth\n0,1\n1827550800,1", "sale.csv:3: `1827550800` in column `time` is another kind"),
         ("time,depth\n1/2/27 23:59:50,1\n1/3/27 0:00:05,1", "sale.csv:2: `1/2/27 23:59:50` in column `time` could be"),
+        (
+            "time,depth\n46450,1\n46451,1",
+            "sale.csv:2: `46450` in column `time` could be seconds or a spreadsheet's day",
+        ),
         ("time,depth,depth{a=b}\n0,1,1", "sale.csv:1: two columns give `depth`"),
     ] {
         let error = read(text).err().map(|error| error.to_string()).unwrap_or_default();

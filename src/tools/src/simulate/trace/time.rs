@@ -1,9 +1,10 @@
 //! The time column: seconds, epoch times, and dates as people and programs write them.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use jiff::civil::{Date, DateTime, Time};
+use jiff::civil::{Date, DateTime, Time, date};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 use regex::Regex;
@@ -12,12 +13,17 @@ use tidegauge_source::Period;
 use super::number::DecimalMark;
 use super::table::{Misread, Table};
 
-/// Three numbers of a date, then a time of day; or a time of day alone.
+/// Three numbers of a date, a time of day, or both.
 static WRITTEN: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let date = r"(?<a>[0-9]{1,4})(?<mark>[-/.])(?<b>[0-9]{1,2})[-/.](?<c>[0-9]{1,4})(?:T|,?\s+)";
+    let date = r"(?<a>[0-9]{1,4})(?<mark>[-/.])(?<b>[0-9]{1,2})[-/.](?<c>[0-9]{1,4})(?:T|,?\s+|$)";
     let time = r"(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2}(?:[.,][0-9]+)?))?";
-    Regex::new(&format!(r"^(?:{date})?{time}\s*(?<half>[AaPp][Mm])?\s*(?<utc>UTC|GMT|Z)?$")).ok()
+    Regex::new(&format!(r"^(?:{date})?(?:{time}\s*(?<half>[AaPp][Mm])?\s*(?<utc>UTC|GMT|Z)?)?$")).ok()
 });
+
+/// Spreadsheets count days from here.
+const DAY_ZERO: DateTime = date(1899, 12, 30).at(0, 0, 0, 0);
+/// The years 2000 to 2099.
+const DAY_NUMBERS: Range<f64> = 36_526.0..73_051.0;
 
 pub(super) struct Axis {
     pub start: Option<Timestamp>,
@@ -40,12 +46,20 @@ enum DateOrder {
     MonthFirst,
 }
 
+/// What a plain number counts, unless it is large enough to be an epoch time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Unit {
+    Seconds,
+    Milliseconds,
+    /// A spreadsheet's date that has lost its format.
+    Days,
+}
+
 struct Reader<'a> {
     mark: DecimalMark,
     zone: &'a TimeZone,
     order: DateOrder,
-    /// The header says that plain numbers are milliseconds.
-    counts_milliseconds: bool,
+    unit: Unit,
 }
 
 /// A moment on the command line: RFC 3339, epoch seconds, or a date and time in `zone`.
@@ -60,10 +74,9 @@ pub(super) fn read_column(
     zone: Option<&TimeZone>,
     notes: &mut Vec<String>,
 ) -> Result<Axis, Misread> {
-    let header = table.header(table.time_column).to_lowercase();
-    let counts_milliseconds = header.split(|character: char| !character.is_alphabetic()).any(|word| word == "ms");
+    let unit = unit_of_numbers(table, mark)?;
     let utc = TimeZone::UTC;
-    let read = |order| Reader { mark, zone: zone.unwrap_or(&utc), order, counts_milliseconds }.read_axis(table);
+    let read = |order| Reader { mark, zone: zone.unwrap_or(&utc), order, unit }.read_axis(table);
     let (first_line, first_cell) = table.column(table.time_column).next().unwrap_or_default();
     let day_first = read(DateOrder::DayFirst);
     let month_first = if year_last(first_cell) { Some(read(DateOrder::MonthFirst)) } else { None };
@@ -80,10 +93,46 @@ pub(super) fn read_column(
         (Err(one), Some(Err(other))) if other.line > one.line => return Err(other),
         (Err(misread), _) => return Err(misread),
     };
+    if unit == Unit::Days {
+        notes.push(
+            "the trace's times are read as a spreadsheet's day numbers; if they are seconds, name the column `seconds`"
+                .into(),
+        );
+    }
     if form == Form::Local && zone.is_none() {
         notes.push("the trace's times name no zone and are read as UTC; --time-zone changes that".into());
     }
     Ok(axis)
+}
+
+fn unit_of_numbers(table: &Table, mark: DecimalMark) -> Result<Unit, Misread> {
+    let header = table.header(table.time_column).to_lowercase();
+    let header_has =
+        |words: &[&str]| header.split(|character: char| !character.is_alphabetic()).any(|word| words.contains(&word));
+    if header_has(&["ms"]) {
+        return Ok(Unit::Milliseconds);
+    }
+    if header_has(&["s", "sec", "seconds", "elapsed"]) {
+        return Ok(Unit::Seconds);
+    }
+    let mut numbers = Vec::new();
+    for (_, cell) in table.column(table.time_column) {
+        match mark.split(cell) {
+            Some((number, "")) if DAY_NUMBERS.contains(&number) => numbers.push(number),
+            _ => return Ok(Unit::Seconds),
+        }
+    }
+    let steps = numbers.windows(2).map(|pair| (pair[1] - pair[0]).abs());
+    let shortest_step = steps.filter(|step| *step > 0.0).fold(f64::INFINITY, f64::min);
+    if header_has(&["date", "datetime"]) || shortest_step < 1.0 {
+        return Ok(Unit::Days);
+    }
+    if shortest_step > 1.0 {
+        return Ok(Unit::Seconds);
+    }
+    let (line, cell) = table.column(table.time_column).next().unwrap_or_default();
+    let problem = "could be seconds or a spreadsheet's day number; name the column `seconds` or `date`";
+    Err(table.misread(line, table.time_column, cell, problem))
 }
 
 /// Dates with points always start with the day.
@@ -143,10 +192,15 @@ impl Reader<'_> {
     /// The time since the epoch, or since any moment for [`Form::Elapsed`].
     fn read_cell(&self, cell: &str) -> Option<(SignedDuration, Form)> {
         if let Some((number, "")) = self.mark.split(cell) {
+            if self.unit == Unit::Days {
+                let since_day_zero = SignedDuration::from_secs((number * 86_400.0).round() as i64);
+                let timestamp = self.zone.to_timestamp(DAY_ZERO.checked_add(since_day_zero).ok()?).ok()?;
+                return Some((timestamp.as_duration(), Form::Local));
+            }
             // No trace lasts three years, and none is from before 1973.
             let per_second = [(1e17, 1e9), (1e14, 1e6), (1e11, 1e3)].into_iter().find(|(least, _)| number >= *least);
             let seconds =
-                number / per_second.map_or(if self.counts_milliseconds { 1e3 } else { 1.0 }, |(_, unit)| unit);
+                number / per_second.map_or(if self.unit == Unit::Milliseconds { 1e3 } else { 1.0 }, |(_, unit)| unit);
             let form = if seconds >= 1e8 { Form::Exact } else { Form::Elapsed };
             if seconds.abs() >= 1e11 {
                 return None;
@@ -168,10 +222,10 @@ impl Reader<'_> {
         let number = |name| text(name)?.parse::<i16>().ok();
         let hour = match text("half") {
             Some(half) => number("hour")? % 12 + if half.eq_ignore_ascii_case("pm") { 12 } else { 0 },
-            None => number("hour")?,
+            None => number("hour").unwrap_or(0),
         };
         let seconds = text("second").map_or(Some(0.0), |second| second.replace(',', ".").parse().ok())?;
-        let minutes = i64::from(hour) * 60 + i64::from(number("minute")?);
+        let minutes = i64::from(hour) * 60 + i64::from(number("minute").unwrap_or(0));
         let time_of_day = SignedDuration::from_mins(minutes) + SignedDuration::try_from_secs_f64(seconds).ok()?;
         let Some(first) = text("a") else {
             // `01:30` may be ninety seconds or ninety minutes.
