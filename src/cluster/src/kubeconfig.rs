@@ -1,9 +1,10 @@
 //! Finding the cluster, and logging in to it.
 
+use std::io::IsTerminal;
 use std::path::Path;
 
-use anyhow::{Context, anyhow};
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use anyhow::{Context, anyhow, ensure};
+use kube::config::{ExecInteractiveMode, KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 use tidegauge_source::Secret;
 
@@ -19,16 +20,27 @@ pub async fn kubectl_config(kubeconfig: Option<&Path>) -> anyhow::Result<Config>
         Err(error @ (KubeconfigError::FindPath | KubeconfigError::ReadConfig(..))) if kubeconfig.is_none() => {
             Config::incluster().map_err(|_| explain(error)).context("no cluster found; pass --kubeconfig")
         }
-        found => Config::from_custom_kubeconfig(found.map_err(explain)?, &KubeConfigOptions::default())
-            .await
-            .map_err(explain),
+        found => {
+            let options = KubeConfigOptions::default();
+            let mut config =
+                Config::from_custom_kubeconfig(found.map_err(explain)?, &options).await.map_err(explain)?;
+            trim_token(&mut config)?;
+            if !std::io::stdin().is_terminal() {
+                silence_login_plugin(&mut config);
+            }
+            Ok(config)
+        }
     }
 }
 
 /// The given file, else the pod's own cluster. A server must not act with whatever rights its user's home holds.
 pub async fn server_config(kubeconfig: Option<&Path>) -> anyhow::Result<Config> {
     match kubeconfig {
-        Some(_) => kubectl_config(kubeconfig).await,
+        Some(_) => {
+            let mut config = kubectl_config(kubeconfig).await?;
+            silence_login_plugin(&mut config);
+            Ok(config)
+        }
         None => Config::incluster()
             .map_err(|error| anyhow!("not in a cluster ({error}); pass --kubeconfig, or --standalone to run without")),
     }
@@ -45,8 +57,31 @@ pub fn own_token(config: &Config) -> Option<Secret> {
     if let Some(path) = &config.auth_info.token_file {
         return Some(Secret::File(path.into()));
     }
-    // kube shows an inline token only to a serializer.
-    Some(Secret::Inline(serde_json::to_value(&config.auth_info).ok()?.get("token")?.as_str()?.to_owned()))
+    inline_token(config).map(Secret::Inline)
+}
+
+fn inline_token(config: &Config) -> Option<String> {
+    // kube shows it only to a serializer.
+    Some(serde_json::to_value(&config.auth_info).ok()?.get("token")?.as_str()?.to_owned())
+}
+
+/// kube panics on a token that cannot be a header, such as one whose YAML block ends in a line feed.
+fn trim_token(config: &mut Config) -> anyhow::Result<()> {
+    let Some(token) = inline_token(config) else { return Ok(()) };
+    let token = token.trim();
+    ensure!(
+        !token.contains(char::is_control),
+        "the kubeconfig's token has a line break or another control character in it; write it on one line"
+    );
+    config.auth_info.token = Some(token.into());
+    Ok(())
+}
+
+/// An interactive plugin writes straight to our standard error. That is for a person at a terminal, and not for a log.
+fn silence_login_plugin(config: &mut Config) {
+    if let Some(plugin) = &mut config.auth_info.exec {
+        plugin.interactive_mode = Some(ExecInteractiveMode::Never);
+    }
 }
 
 fn explain(error: KubeconfigError) -> anyhow::Error {

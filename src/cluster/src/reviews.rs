@@ -15,6 +15,7 @@ use kube::{Api, Client, Resource};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::error::describe;
 use crate::user::{Access, User};
 
 /// Enough to get past a connection that was lost or a moment of overload. The caller sets the deadline.
@@ -67,7 +68,7 @@ where
             Ok(answer) => return Ok(answer),
             Err(error) => error,
         };
-        tracing::debug!(%error, "a review failed");
+        tracing::debug!(error = %describe(&error), "a review failed");
         let code = if let kube::Error::Api(status) = &error { Some(status.code) } else { None };
         match (code, pauses.next()) {
             (None | Some(429 | 500..), Some(pause)) => tokio::time::sleep(pause).await,

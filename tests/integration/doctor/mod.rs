@@ -1,6 +1,7 @@
 //! `doctor` against faults planted in a real control plane, and `check` on HPA manifests.
 
 mod hpas;
+mod kubeconfig;
 mod links;
 mod manifests;
 
