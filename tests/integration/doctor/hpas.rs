@@ -17,6 +17,7 @@ metrics:
   broken: {source: orders, http: {path: /broken, series: depth}}
   held: {source: orders, http: {path: /flaky, series: depth}, maxAge: 1h}
   spare: {source: orders, http: {path: /broken, series: depth}, fallback: [queue_depth]}
+  nothing: {formula: "0"}
   planned:
     formula: queue_depth / 9
     floor: [{from: "2000-01-01T00:00", to: "2999-01-01T00:00", timeZone: UTC, value: 1600}]
@@ -69,6 +70,9 @@ const NOTES: &[(&str, &str, &[&str])] = &[
     ("slow", "policy", &["1 pod per 1800 s", "from 3 to 9"]),
     ("starting", "unready-pods", &["stays at 3"]),
     ("pinned", "max-replicas", &["maxReplicas 2"]),
+    ("draining", "stabilization-window", &["from 14 to 1 "]),
+    ("keda-idle", "zero-replicas", &["the ScaledObject mailer"]),
+    ("keda-paused", "policy", &["the ScaledObject mailer", "paused-scale-out"]),
 ];
 
 #[tokio::test(flavor = "multi_thread")]
@@ -99,7 +103,7 @@ async fn each_planted_fault_is_named_and_healthy_hpas_give_no_finding() {
         let output = doctor(&plane.kubeconfig, &["-n", "calm"]).await;
         let steady =
             "calm/steady: Deployment/steady at 9 replicas (1 to 20)\n  queue_depth: 7200 / 800 = 9 replicas\n\n";
-        let is_calm = output.stdout.contains(steady) && output.stdout.ends_with("13 HPAs, no fault found\n");
+        let is_calm = output.stdout.contains(steady) && output.stdout.ends_with("16 HPAs, no fault found\n");
         if output.code == Some(0) && is_calm { Ok(()) } else { Err(output) }
     })
     .await;
@@ -191,8 +195,17 @@ async fn plant_healthy(plane: &ControlPlane) {
         ("slow", 2, external("queue_depth"), slow),
         ("starting", 3, per_pod("load"), json!({"minReplicas": 3})),
         ("pinned", 2, external("queue_depth"), json!({"minReplicas": 2, "maxReplicas": 2})),
+        ("draining", 14, external("nothing"), window("scaleDown")),
+        ("keda-idle", 0, external("queue_depth"), json!({})),
+        ("keda-paused", 1, external("queue_depth"), json!({"behavior": {"scaleUp": {"selectPolicy": "Disabled"}}})),
     ];
     plant(plane, "calm", hpas).await;
+
+    let owner = json!({"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "name": "mailer", "uid": "1"});
+    let hpas = "/apis/autoscaling/v2/namespaces/calm/horizontalpodautoscalers";
+    plane.patch(&format!("{hpas}/keda-idle"), json!({"metadata": {"ownerReferences": [owner]}})).await;
+    let labels = json!({"scaledobject.keda.sh/name": "mailer"});
+    plane.patch(&format!("{hpas}/keda-paused"), json!({"metadata": {"labels": labels}})).await;
 }
 
 async fn plant_faults(plane: &ControlPlane) {

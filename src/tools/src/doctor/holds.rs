@@ -20,6 +20,7 @@ pub fn explain(
     scaled: &Scaled,
     readings: &[Result<Usage, Severity>],
     controller: &ControllerView,
+    scaled_object: Option<&str>,
 ) -> Vec<Finding> {
     if readings.contains(&Err(Severity::Unchecked)) {
         return Vec::new();
@@ -34,7 +35,7 @@ pub fn explain(
     };
     let at_first = decide(Duration::ZERO);
     let settled = decide(SETTLED);
-    let situation = Situation { autoscaler, current: workload.replicas, controller };
+    let situation = Situation { autoscaler, current: workload.replicas, controller, scaled_object };
     let Some((leader, wanted)) = settled.leader() else {
         return situation.without_proposal(&settled, &usages).into_iter().collect();
     };
@@ -46,8 +47,10 @@ pub fn explain(
     if is_estimate && wanted > autoscaler.max_replicas && !controller.gives_reason("TooManyReplicas") {
         return failing.into_iter().collect();
     }
-    let window = if at_first.replicas == settled.replicas { None } else { situation.window(wanted) };
-    [situation.bound(wanted), situation.caution(&settled), window, situation.policy(&settled, wanted), failing]
+    // The HPA moves no further than its bounds, whatever the metrics ask for.
+    let goal = wanted.max(autoscaler.min_replicas).min(autoscaler.max_replicas);
+    let window = if at_first.replicas == settled.replicas { None } else { situation.window(goal) };
+    [situation.bound(wanted), situation.caution(&settled), window, situation.policy(&settled, goal), failing]
         .into_iter()
         .flatten()
         .collect()
@@ -57,6 +60,8 @@ struct Situation<'a> {
     autoscaler: &'a Autoscaler,
     current: i32,
     controller: &'a ControllerView,
+    /// The HPA's owner, if KEDA made it.
+    scaled_object: Option<&'a str>,
 }
 
 impl Situation<'_> {
@@ -93,7 +98,11 @@ impl Situation<'_> {
         let Autoscaler { min_replicas: min, max_replicas: max, .. } = *self.autoscaler;
         let asked = format!("the metrics ask for {}", counted(wanted.into(), "replica"));
         if wanted > max {
-            let fix = format!("raise maxReplicas to {wanted} or more, or raise the target");
+            let setting = match self.scaled_object {
+                Some(name) => format!("maxReplicaCount of the ScaledObject {name}"),
+                None => "maxReplicas".into(),
+            };
+            let fix = format!("raise {setting} to {wanted} or more, or raise the target");
             // Equal bounds are how one pins a workload.
             return Some(
                 Finding::fault(Code::MaxReplicas, format!("held by maxReplicas {max}: {asked}"), fix)
@@ -128,17 +137,17 @@ impl Situation<'_> {
         }
     }
 
-    fn window(&self, wanted: i32) -> Option<Finding> {
-        let (key, rules) = self.direction(wanted);
+    fn window(&self, goal: i32) -> Option<Finding> {
+        let (key, rules) = self.direction(goal);
         // The controller's history is not public, but it tells when a change has got past the window.
         let is_stabilized =
             ["ScaleUpStabilized", "ScaleDownStabilized"].iter().any(|reason| self.controller.gives_reason(reason));
-        if self.is_rate_limited(wanted) && !is_stabilized {
+        if self.is_rate_limited(goal) && !is_stabilized {
             return None;
         }
         let length = rules.map_or("300 s by default".into(), |rules| format!("{} s", rules.window.as_secs()));
         let cause = format!(
-            "the {key} stabilization window ({length}) delays the move from {} to {wanted} until the metrics have asked \
+            "the {key} stabilization window ({length}) delays the move from {} to {goal} until the metrics have asked \
              for it that long",
             self.current
         );
@@ -146,31 +155,39 @@ impl Situation<'_> {
         Some(Finding::note(Code::StabilizationWindow, cause).with_fix(fix))
     }
 
-    fn policy(&self, decision: &Decision, wanted: i32) -> Option<Finding> {
-        let (key, rules) = self.direction(wanted);
+    fn policy(&self, decision: &Decision, goal: i32) -> Option<Finding> {
+        let (key, rules) = self.direction(goal);
         let binds = matches!(decision.held_by, Some(Hold::ScaleUpPolicy | Hold::ScaleDownPolicy));
-        if !binds && !self.is_rate_limited(wanted) {
+        if !binds && !self.is_rate_limited(goal) {
             return None;
         }
-        let movement = format!("the move from {} to {wanted}", self.current);
+        let movement = format!("the move from {} to {goal}", self.current);
         if rules.is_some_and(|rules| rules.select == Select::Disabled) {
             let cause = format!("the {key} policy forbids {movement}: selectPolicy is Disabled");
+            if let Some(name) = self.scaled_object {
+                let pause = if goal > self.current { "paused-scale-out" } else { "paused-scale-in" };
+                let cause = format!("{cause}, as KEDA sets it for the ScaledObject {name}");
+                let fix = format!(
+                    "remove the ScaledObject's annotation autoscaling.keda.sh/{pause}, or its behavior.{key}.selectPolicy"
+                );
+                return Some(Finding::note(Code::Policy, cause).with_fix(fix));
+            }
             let fix = format!("remove behavior.{key}.selectPolicy");
-            return Some(Finding::fault(Code::Policy, cause, fix).fault_if(wanted > self.current));
+            return Some(Finding::fault(Code::Policy, cause, fix).fault_if(goal > self.current));
         }
         let limits = rules.map_or("doubling at each sync".into(), describe_policies);
         let cause = format!("the {key} policy ({limits}) spreads {movement} over several steps");
         Some(Finding::note(Code::Policy, cause).with_fix(format!("wait, or allow more in behavior.{key}.policies")))
     }
 
-    fn is_rate_limited(&self, wanted: i32) -> bool {
-        wanted > self.current && self.controller.gives_reason("ScaleUpLimit")
-            || wanted < self.current && self.controller.gives_reason("ScaleDownLimit")
+    fn is_rate_limited(&self, goal: i32) -> bool {
+        goal > self.current && self.controller.gives_reason("ScaleUpLimit")
+            || goal < self.current && self.controller.gives_reason("ScaleDownLimit")
     }
 
-    fn direction(&self, wanted: i32) -> (&'static str, Option<&Rules>) {
+    fn direction(&self, goal: i32) -> (&'static str, Option<&Rules>) {
         let behavior = self.autoscaler.behavior.as_ref();
-        if wanted > self.current {
+        if goal > self.current {
             ("scaleUp", behavior.map(|behavior| &behavior.up))
         } else {
             ("scaleDown", behavior.map(|behavior| &behavior.down))

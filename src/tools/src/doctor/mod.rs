@@ -13,6 +13,7 @@ mod reach;
 mod refusal;
 mod report;
 mod rights;
+mod scaled_object;
 mod status;
 mod value_target;
 mod workload;
@@ -101,7 +102,8 @@ async fn follow(
     let controller = &ControllerView::of(hpa);
     let scaled = &Scaled::read(cluster, namespace, autoscaler, controller, findings).await?;
     *replicas = Some(scaled.workload.replicas);
-    scaled.require_running(autoscaler)?;
+    let scaled_object = scaled_object::owner_of(hpa);
+    scaled.require_running(autoscaler, scaled_object)?;
     workload::require_sole_hpa(hpa, all)?;
     findings.extend(controller.complaint());
 
@@ -120,7 +122,7 @@ async fn follow(
     }
     // Advice to raise a limit would only let a mistaken target run further.
     if !findings.iter().any(|finding| finding.code == Code::ValueTarget && finding.severity == Severity::Fault) {
-        findings.extend(holds::explain(autoscaler, scaled, &readings, controller));
+        findings.extend(holds::explain(autoscaler, scaled, &readings, controller, scaled_object));
     }
     Ok(())
 }
