@@ -34,7 +34,12 @@ pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
     let files = Files::read(&args.config)?;
     let config = Loader::new(kinds, Context::default()).load(&files);
     let mut is_ok = match &config {
-        Ok(config) => print_remarks(&offline::swapped_labels(config, &files)),
+        Ok(config) => {
+            for note in tidegauge_catalog::notes(&files) {
+                eprintln!("{note}");
+            }
+            print_remarks(&offline::swapped_labels(config, &files))
+        }
         Err(problems) => {
             eprintln!("{problems}");
             false
@@ -54,7 +59,10 @@ pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
             }
         }
     }
-    let (Ok(config), true) = (config, is_ok) else { return Ok(ExitCode::FAILURE) };
+    let Ok(config) = config else { return Ok(ExitCode::FAILURE) };
+    if !is_ok {
+        return Ok(ExitCode::FAILURE);
+    }
     super::print(&format!("{}: ok, metrics: {}", args.config.display(), config.catalog.metrics().len()))?;
     if hpa_count > 0 {
         super::print(&format!("manifests: ok, HPAs: {hpa_count}"))?;
@@ -64,6 +72,8 @@ pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
 
 /// Returns whether all are mere notes.
 fn print_remarks(remarks: &[Remark]) -> bool {
-    remarks.iter().for_each(|remark| eprintln!("{remark}"));
+    for remark in remarks {
+        eprintln!("{remark}");
+    }
     !remarks.iter().any(Remark::is_error)
 }

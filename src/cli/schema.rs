@@ -10,6 +10,7 @@ use tidegauge_server::api::forward::Forward;
 pub struct Args {}
 
 pub fn run(Args {}: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
+    kinds.check()?;
     super::print(&format!("{:#}", tidegauge_catalog::schema::<Forward>(&kinds)))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -7,6 +7,7 @@ mod error;
 mod host;
 mod measure;
 mod number;
+pub mod one_or_many;
 mod period;
 mod pods;
 mod sample;

@@ -13,7 +13,7 @@ pub mod tls;
 
 // Internal.
 #[doc(hidden)]
-pub mod one_or_many;
+pub use tidegauge_source::one_or_many;
 #[doc(hidden)]
 pub mod pem;
 #[doc(hidden)]

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use croner::Cron;
+use croner::parser::CronParser;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::{AmbiguousTimestamp, TimeZone};
-use tidegauge_source::text::{closest, one_line};
+use tidegauge_engine::{FloorWindow, Schedule};
+use tidegauge_source::text::one_line;
 use tidegauge_source::{Period, SettingErrors};
 
-use super::spec::FloorSpec;
-use tidegauge_engine::{FloorWindow, Schedule};
+use crate::spec::FloorSpec;
 
 pub fn window(spec: &FloorSpec, field: &str) -> Result<FloorWindow, SettingErrors> {
     let mut errors = SettingErrors::default();
@@ -44,34 +44,56 @@ pub fn window(spec: &FloorSpec, field: &str) -> Result<FloorWindow, SettingError
 fn time_zone(name: Option<&str>, field: &str) -> Result<TimeZone, SettingErrors> {
     let Some(name) = name else { return Ok(TimeZone::UTC) };
     TimeZone::get(name).map_err(|_| {
-        let known: Vec<String> = jiff::tz::db().available().map(|name| name.to_string()).collect();
-        let guess = closest(name, known.iter().map(String::as_str));
-        let fix =
-            guess.map_or("write an IANA name such as Asia/Shanghai".into(), |guess| format!("did you mean {guess}?"));
+        let fix = match misspelt_zone(name) {
+            Some(meant) => format!("did you mean {meant}?"),
+            None => "write an IANA name such as Asia/Shanghai".into(),
+        };
         SettingErrors::one(field, format!("unknown time zone {}", one_line(name, 80)), fix)
     })
+}
+
+/// Names that look alike can be hours apart: UTC+8 and UTC, Asia/Beijing and Asia/Beirut. So only the same city, or a
+/// slip of one letter in a whole name, gives a hint.
+fn misspelt_zone(typed: &str) -> Option<String> {
+    if typed.contains(|character: char| character.is_ascii_digit()) {
+        return None;
+    }
+    let typed = one_line(typed, 80).to_lowercase().replace(' ', "_");
+    let is_meant = |name: &String| {
+        let name = name.to_lowercase();
+        let Some((_, city)) = name.rsplit_once('/') else { return false };
+        city == typed || strsim::damerau_levenshtein(&typed, &name) <= 1
+    };
+    let candidates: Vec<String> = jiff::tz::db().available().map(|name| name.to_string()).filter(is_meant).collect();
+    <[String; 1]>::try_from(candidates).ok().map(|[only]| only)
 }
 
 type Choice = fn(AmbiguousTimestamp) -> Result<Timestamp, jiff::Error>;
 
 fn moment(text: &str, zone: &TimeZone, choose: Choice, field: &str) -> Result<Timestamp, SettingErrors> {
+    let wrong = || {
+        let message = format!("{} is not a date and time", one_line(text, 60));
+        SettingErrors::one(field, message, "write it as 2027-11-11T00:00")
+    };
+    // A zone in brackets would be parsed, and then ignored.
+    if text.contains('[') {
+        return Err(wrong());
+    }
     // A time with an offset comes first: read as a local time, it would lose the offset.
-    let local = || choose(zone.to_ambiguous_timestamp(text.parse::<DateTime>()?));
-    let parsed = text.parse::<Timestamp>().or_else(|_| local()).ok().filter(|_| !text.contains('['));
-    parsed.ok_or_else(|| {
-        SettingErrors::one(
-            field,
-            format!("{} is not a date and time", one_line(text, 60)),
-            "write it as 2027-11-11T00:00",
-        )
-    })
+    if let Ok(timestamp) = text.parse() {
+        return Ok(timestamp);
+    }
+    let local: DateTime = text.parse().map_err(|_| wrong())?;
+    choose(zone.to_ambiguous_timestamp(local)).map_err(|_| wrong())
 }
 
 fn repeating(pattern: &str, zone: TimeZone, duration: Duration, field: &str) -> Result<Schedule, SettingErrors> {
     let wrong = |cause: String| {
         SettingErrors::one(field, cause, "write minute, hour, day, month and weekday, such as \"0 9 * * MON-FRI\"")
     };
-    let cron: Cron = pattern.parse().map_err(|error| wrong(format!("not a cron pattern: {error}")))?;
+    // Quartz and KEDA read `0/30` as `0-59/30`.
+    let parser = CronParser::builder().sloppy_ranges(true).build();
+    let cron = parser.parse(pattern).map_err(|error| wrong(format!("not a cron pattern: {error}")))?;
     let schedule = Schedule::Cron { cron: Box::new(cron), zone, duration };
     // A fixed start, so that a config that is valid today stays valid.
     match schedule.opening(Timestamp::UNIX_EPOCH + duration) {

@@ -1,36 +1,35 @@
 //! The registered kinds of source, with their types erased so that the loader can treat them alike.
 
 use std::any::Any;
-use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use schemars::{Schema, SchemaGenerator};
+use tidegauge_engine::{Backend, Fetcher};
 use tidegauge_source::{Arguments, Context, Host, HostGuard, Query, Reading, Registry, Source, SourceError, Timing};
 
-use super::decode;
-use super::node::{Entry, shown};
-use super::problem::Report;
-use tidegauge_engine::{Backend, Fetcher, Fingerprint, fingerprint};
+use crate::decode;
+use crate::problem::Reporter;
+use crate::spec::keys_of;
+use crate::tree::Node;
 
 pub type AnyQuery = Arc<dyn Any + Send + Sync>;
 
 #[derive(Clone, Default)]
-pub struct Kinds(Vec<(&'static str, Arc<dyn Kind>)>);
+pub struct Kinds(Vec<Arc<dyn Kind>>);
 
-/// A name under `sources`. What could not be made of it was reported.
-pub struct NamedSource {
-    pub kind: Option<&'static str>,
-    pub entry: Option<SourceEntry>,
+/// A mistake in the program's `main`, not in a config.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("this program registers two kinds of source under the name {name}")]
+#[non_exhaustive]
+pub struct DuplicateKind {
+    pub name: &'static str,
 }
 
-#[derive(Clone)]
-pub struct SourceEntry {
-    pub id: Fingerprint,
-    pub source: Arc<dyn AnySource>,
-    pub backend: Arc<Backend>,
+impl DuplicateKind {
+    pub(crate) const FIX: &str = "register each source once, and give each its own KIND";
 }
 
 pub struct Prepared {
@@ -45,103 +44,73 @@ pub struct KindSchemas {
     pub keys: Schema,
 }
 
-trait Kind: Send + Sync {
+pub(crate) trait Kind: Send + Sync {
+    fn name(&self) -> &'static str;
     fn build(
         &self,
         name: &str,
-        settings: &Entry,
+        settings: &Node,
         context: &Context,
-        report: &Report<'_>,
+        reporter: &mut Reporter<'_>,
     ) -> Option<(Arc<dyn AnySource>, Backend)>;
-    fn check_keys(&self, keys: &Entry, report: &Report<'_>);
+    /// Checks what can be checked of a metric's keys when its source is broken.
+    fn check_keys(&self, keys: &Node, reporter: &mut Reporter<'_>);
+    fn settings_keys(&self) -> Vec<String>;
     fn schemas(&self, generator: &mut SchemaGenerator) -> KindSchemas;
 }
 
-pub trait AnySource: Send + Sync {
+pub(crate) trait AnySource: Send + Sync {
     fn default_interval(&self) -> Duration;
-    fn prepare(&self, keys: &Entry, timing: Timing, report: &Report<'_>) -> Option<Prepared>;
+    fn prepare(&self, keys: &Node, timing: Timing, reporter: &mut Reporter<'_>) -> Option<Prepared>;
     /// The queries are ones that this source prepared.
     fn fetcher(self: Arc<Self>, queries: Vec<AnyQuery>) -> Box<dyn Fetcher>;
 }
 
 impl Registry for Kinds {
     fn add<S: Source>(&mut self) {
-        self.0.push((S::KIND, Arc::new(PhantomData::<S>)));
+        self.0.push(Arc::new(PhantomData::<S>));
     }
 }
 
 impl Kinds {
     pub fn names(&self) -> Vec<&'static str> {
-        self.0.iter().map(|(name, _)| *name).collect()
+        self.0.iter().map(|kind| kind.name()).collect()
+    }
+
+    /// Fails if a name would stand for two kinds.
+    pub fn check(&self) -> Result<(), DuplicateKind> {
+        let names = self.names();
+        for (index, name) in names.iter().enumerate() {
+            if names[..index].contains(name) {
+                return Err(DuplicateKind { name });
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn schemas(&self, generator: &mut SchemaGenerator) -> Vec<KindSchemas> {
-        self.0.iter().map(|(_, kind)| kind.schemas(generator)).collect()
+        self.0.iter().map(|kind| kind.schemas(generator)).collect()
     }
 
-    fn find(&self, name: &str) -> Option<&(&'static str, Arc<dyn Kind>)> {
-        self.0.iter().find(|(known, _)| *known == name)
-    }
-
-    /// Checks what can be checked of a metric's keys when its source is broken.
-    pub(crate) fn check_keys(&self, keys: &Entry, report: &Report<'_>) {
-        if let Some((_, kind)) = self.find(&keys.key) {
-            kind.check_keys(keys, report);
-        }
-    }
-
-    pub(crate) fn build(
-        &self,
-        named: &Entry,
-        context: &Context,
-        built: &HashMap<Fingerprint, SourceEntry>,
-        report: &Report<'_>,
-    ) -> NamedSource {
-        let entries = named.value.entries().unwrap_or_default();
-        let chosen = entries.iter().find_map(|entry| Some((entry, self.find(&entry.key)?)));
-        if entries.is_empty() {
-            let fix = format!("write one of {} below it, with its settings", self.names().join(", "));
-            report.add(named.at, format!("the source {} names no kind", named.key), fix);
-        }
-        for entry in entries.iter().filter(|entry| chosen.is_none_or(|(chosen, _)| chosen.key != entry.key)) {
-            let key = shown(&entry.key);
-            match chosen {
-                None => {
-                    report.add(entry.at, format!("unknown kind of source {key}"), report.suggest(key, self.names()))
-                }
-                Some((_, (kind, _))) if self.find(key).is_some() => {
-                    report.add(
-                        entry.at,
-                        format!("the source {} is both {kind} and {key}", named.key),
-                        "make it two sources",
-                    );
-                }
-                Some((_, (kind, _))) => {
-                    report.add(entry.at, format!("unknown key {key}"), format!("settings go under {kind}:"))
-                }
-            }
-        }
-        let entry = chosen.and_then(|(settings, (name, kind))| {
-            let id = fingerprint((&named.key, name, &settings.value));
-            built.get(&id).cloned().or_else(|| {
-                let (source, backend) = kind.build(&named.key, settings, context, report)?;
-                Some(SourceEntry { id, source, backend: Arc::new(backend) })
-            })
-        });
-        NamedSource { kind: chosen.map(|(_, (name, _))| *name), entry }
+    pub(crate) fn find(&self, name: &str) -> Option<&dyn Kind> {
+        self.0.iter().find(|kind| kind.name() == name).map(Arc::as_ref)
     }
 }
 
 impl<S: Source> Kind for PhantomData<S> {
+    fn name(&self) -> &'static str {
+        S::KIND
+    }
+
     fn build(
         &self,
         name: &str,
-        settings: &Entry,
+        settings: &Node,
         context: &Context,
-        report: &Report<'_>,
+        reporter: &mut Reporter<'_>,
     ) -> Option<(Arc<dyn AnySource>, Backend)> {
         let (host, guard) = Host::new(None);
-        let source = decode::build(settings, report, |settings| {
+        let source = decode::build(settings, reporter, |settings| {
             let mut source = S::build(settings, context)?;
             source.attach(&host)?;
             Ok(source)
@@ -150,8 +119,12 @@ impl<S: Source> Kind for PhantomData<S> {
         Some((Arc::new(Hosted { source, _guard: guard }), backend))
     }
 
-    fn check_keys(&self, keys: &Entry, report: &Report<'_>) {
-        decode::decode::<S::Keys>(keys, &[], report);
+    fn check_keys(&self, keys: &Node, reporter: &mut Reporter<'_>) {
+        decode::decode::<S::Keys>(keys, &[], reporter);
+    }
+
+    fn settings_keys(&self) -> Vec<String> {
+        keys_of::<S::Settings>()
     }
 
     fn schemas(&self, generator: &mut SchemaGenerator) -> KindSchemas {
@@ -174,8 +147,8 @@ impl<S: Source> AnySource for Hosted<S> {
         self.source.default_interval()
     }
 
-    fn prepare(&self, keys: &Entry, timing: Timing, report: &Report<'_>) -> Option<Prepared> {
-        let query = decode::build(keys, report, |keys| self.source.prepare(keys, timing))?;
+    fn prepare(&self, keys: &Node, timing: Timing, reporter: &mut Reporter<'_>) -> Option<Prepared> {
+        let query = decode::build(keys, reporter, |keys| self.source.prepare(keys, timing))?;
         let mut placeholders = query.placeholders();
         placeholders.sort();
         placeholders.dedup();

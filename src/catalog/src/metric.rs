@@ -2,28 +2,31 @@
 
 use std::collections::HashMap;
 
+use tidegauge_engine::formula::{Formula, SyntaxError};
+use tidegauge_engine::{Describes, Fingerprint, FloorWindow, fingerprint};
+use tidegauge_source::one_or_many::OneOrMany;
 use tidegauge_source::text::one_line;
 use tidegauge_source::{SettingErrors, Timing, is_namespace};
 
-use super::decode::{Decoded, decode, report_settings};
-use super::floor;
-use super::kinds::{Kinds, NamedSource, Prepared, SourceEntry};
-use super::node::{Entry, Position};
-use super::problem::Report;
-use super::spec::{DescribesSpec, Fallback, MetricSpec};
-use tidegauge_engine::formula::{Formula, SyntaxError};
-use tidegauge_engine::{Describes, Fingerprint, FloorWindow, fingerprint};
+use crate::decode::{PrunedTree, decode};
+use crate::definition::Definition;
+use crate::floor;
+use crate::kinds::{Kinds, Prepared};
+use crate::problem::{Reporter, Spot};
+use crate::source::{BuiltSource, NamedSource};
+use crate::spec::{DescribesSpec, Fallback, MetricSpec};
+use crate::tree::{FieldPath, Node};
 
 const MAX_NAME_BYTES: usize = 253;
 const CLUSTER_SCOPED: [&str; 3] = ["namespaces", "nodes", "persistentvolumes"];
 
 /// A metric whose references to other metrics are still names.
-pub struct Draft {
+pub struct UnlinkedMetric {
     /// Absent if it has a problem.
-    pub origin: Option<DraftOrigin>,
+    pub origin: Option<UnlinkedOrigin>,
     pub timing: Timing,
     pub when_no_data: Option<f64>,
-    pub fallback_metrics: Vec<(String, Position)>,
+    pub fallback_metrics: Vec<(String, FieldPath)>,
     pub fallback_number: Option<f64>,
     pub floor: Vec<FloorWindow>,
     pub namespaces: Option<Vec<String>>,
@@ -31,27 +34,33 @@ pub struct Draft {
     pub describes: Vec<Describes>,
 }
 
-pub enum DraftOrigin {
-    Source(DraftFeed),
+pub enum UnlinkedOrigin {
+    Source(UnlinkedQuery),
     Formula(Formula),
 }
 
-pub struct DraftFeed {
-    pub source: SourceEntry,
+pub struct UnlinkedQuery {
+    pub source: BuiltSource,
     pub prepared: Prepared,
     pub keys_id: Fingerprint,
     pub query_id: Fingerprint,
     pub call_id: Fingerprint,
 }
 
-pub fn draft(entry: &Entry, sources: &HashMap<&str, NamedSource>, kinds: &Kinds, report: &Report<'_>) -> Option<Draft> {
-    check_name(entry, report);
+pub fn validate(
+    definition: &Definition,
+    sources: &HashMap<&str, NamedSource>,
+    kinds: &Kinds,
+    reporter: &mut Reporter<'_>,
+) -> Option<UnlinkedMetric> {
+    check_name(definition.name(), reporter);
+    let body = &definition.body;
     let kind_names = kinds.names();
-    let Decoded { value: spec, is_clean } = decode::<MetricSpec>(entry, &kind_names, report)?;
-    let blocks: Vec<&Entry> = kind_names.iter().filter_map(|kind| entry.value.entry(kind)).collect();
+    let (spec, tree) = decode::<MetricSpec>(body, &kind_names, reporter)?;
+    let blocks: Vec<&Node> = kind_names.iter().filter_map(|kind| body.entry(kind)).collect();
     let defaults = Timing::default();
-    let source = spec.source.as_deref().and_then(|name| sources.get(name)?.entry.as_ref());
-    let default_interval = source.map_or(defaults.interval, |entry| entry.source.default_interval());
+    let source = spec.source.as_deref().and_then(|name| sources.get(name)?.built.as_ref());
+    let default_interval = source.map_or(defaults.interval, |built| built.source.default_interval());
     let timing = Timing {
         interval: spec.interval.map_or(default_interval, |period| period.0),
         max_age: spec.max_age.map_or(defaults.max_age, |period| period.0),
@@ -59,13 +68,17 @@ pub fn draft(entry: &Entry, sources: &HashMap<&str, NamedSource>, kinds: &Kinds,
 
     let mut errors = SettingErrors::default();
     let origin = match (&spec.formula, &spec.source) {
-        (Some(text), _) => formula(entry, text, &blocks, &mut errors, report).map(DraftOrigin::Formula),
+        (Some(text), _) => formula(body, text, &blocks, &mut errors, reporter).map(UnlinkedOrigin::Formula),
         (None, Some(name)) => {
             let source = sources.get(name.as_str());
             if source.is_none() {
-                errors.push("source", format!("unknown source {name}"), report.suggest(name, sources.keys().copied()));
+                errors.push(
+                    "source",
+                    format!("unknown source {name}"),
+                    reporter.suggest(name, sources.keys().copied()),
+                );
             }
-            feed(name, source, &blocks, timing, &mut errors, report).map(DraftOrigin::Source)
+            query(name, source, &blocks, timing, &mut errors, reporter).map(UnlinkedOrigin::Source)
         }
         (None, None) => {
             errors.push("", "the metric has neither a source nor a formula", "add source: NAME, or formula:");
@@ -73,16 +86,17 @@ pub fn draft(entry: &Entry, sources: &HashMap<&str, NamedSource>, kinds: &Kinds,
         }
     };
     if origin.is_none() {
-        blocks.iter().for_each(|block| kinds.check_keys(block, report));
+        check_blocks(&blocks, kinds, reporter);
     }
-    check_namespaces(entry, &spec, &mut errors);
-    let (fallback_metrics, fallback_number) = fallback(entry, spec.fallback.0, &mut errors);
-    let windows = spec.floor.iter().enumerate();
-    let floor =
-        windows.filter_map(|(index, window)| errors.keep(floor::window(window, &format!("floor.{index}")))).collect();
-    let describes = describes(entry, spec.describes.0, &mut errors);
-    report_settings(entry, errors, is_clean, report);
-    Some(Draft {
+    check_namespaces(body, &spec, &mut errors);
+    let (fallback_metrics, fallback_number) = fallback(spec.fallback, &tree, &mut errors);
+    let mut floor = Vec::new();
+    for (index, window) in spec.floor.iter().enumerate() {
+        floor.extend(errors.keep(floor::window(window, &format!("floor.{index}"))));
+    }
+    let describes = describes(spec.describes, &mut errors);
+    tree.report(errors, reporter);
+    Some(UnlinkedMetric {
         origin,
         timing,
         when_no_data: spec.when_no_data.map(|level| level.0),
@@ -95,8 +109,16 @@ pub fn draft(entry: &Entry, sources: &HashMap<&str, NamedSource>, kinds: &Kinds,
     })
 }
 
-fn check_name(entry: &Entry, report: &Report<'_>) {
-    let name = &*entry.key;
+/// Finds what it can in the keys of a metric whose source cannot read them.
+fn check_blocks(blocks: &[&Node], kinds: &Kinds, reporter: &mut Reporter<'_>) {
+    for block in blocks {
+        if let Some(kind) = kinds.find(block.key()) {
+            kind.check_keys(block, &mut reporter.under(block));
+        }
+    }
+}
+
+fn check_name(name: &str, reporter: &mut Reporter<'_>) {
     let fault = match name.to_lowercase().as_str() {
         "" | "." | ".." => "an HPA cannot ask for it",
         "status" | "finalize" => "Kubernetes authorizes it as a part of the namespace",
@@ -105,39 +127,41 @@ fn check_name(entry: &Entry, report: &Report<'_>) {
         _ if name.len() > MAX_NAME_BYTES => "it is longer than 253 bytes",
         _ => return,
     };
-    report.add(entry.at, format!("{:?} cannot name a metric: {fault}", one_line(name, 80)), "rename it");
+    reporter.add_at_key(format!("{:?} cannot name a metric: {fault}", one_line(name, 80)), "rename it");
 }
 
 fn formula(
-    entry: &Entry,
+    body: &Node,
     text: &str,
-    blocks: &[&Entry],
+    blocks: &[&Node],
     errors: &mut SettingErrors,
-    report: &Report<'_>,
+    reporter: &mut Reporter<'_>,
 ) -> Option<Formula> {
     let source_keys = ["source", "whenNoData", "namespaceLabel", "describes"];
-    for stray in source_keys.iter().filter_map(|key| entry.value.entry(key)).chain(blocks.iter().copied()) {
-        errors.push(&*stray.key, "a formula cannot have this key", "move it to a metric that the formula names");
+    for stray in source_keys.iter().filter_map(|key| body.entry(key)).chain(blocks.iter().copied()) {
+        errors.push(stray.key(), "a formula cannot have this key", "move it to a metric that the formula names");
     }
-    let node = &entry.value.entry("formula")?.value;
-    let complain = |error: SyntaxError| {
-        report.add(node.position_in_text(error.offset), format!("formula: {}", error.message), error.fix)
-    };
-    text.parse().map_err(complain).ok()
+    match text.parse() {
+        Ok(formula) => Some(formula),
+        Err(SyntaxError { offset, message, fix, .. }) => {
+            reporter.add(&FieldPath::of_key("formula"), Spot::Offset(offset), format!("formula: {message}"), fix);
+            None
+        }
+    }
 }
 
-fn feed(
+fn query(
     name: &str,
     source: Option<&NamedSource>,
-    blocks: &[&Entry],
+    blocks: &[&Node],
     timing: Timing,
     errors: &mut SettingErrors,
-    report: &Report<'_>,
-) -> Option<DraftFeed> {
+    reporter: &mut Reporter<'_>,
+) -> Option<UnlinkedQuery> {
     let kind = source?.kind?;
-    for other in blocks.iter().filter(|block| &*block.key != kind) {
+    for other in blocks.iter().filter(|block| block.key() != kind) {
         errors.push(
-            &*other.key,
+            other.key(),
             format!("the source {name} is of kind {kind}"),
             format!("write {kind}:, or name another source"),
         );
@@ -149,21 +173,21 @@ fn feed(
             format!("add {kind}: with its keys"),
         );
     }
-    let keys = blocks.iter().find(|block| &*block.key == kind)?;
-    let source = source?.entry.clone()?;
-    let prepared = source.source.prepare(keys, timing, report)?;
-    let keys_id = fingerprint((source.id, &keys.value));
+    let keys = blocks.iter().find(|block| block.key() == kind)?;
+    let source = source?.built.clone()?;
+    let prepared = source.source.prepare(keys, timing, &mut reporter.under(keys))?;
+    let keys_id = fingerprint((source.id, keys));
     let (call_id, query_id) = match &prepared.shared_call {
         Some(call) => (fingerprint((source.id, call, &prepared.placeholders)), fingerprint((keys_id, timing))),
         None => (keys_id, keys_id),
     };
-    Some(DraftFeed { source, prepared, keys_id, query_id, call_id })
+    Some(UnlinkedQuery { source, prepared, keys_id, query_id, call_id })
 }
 
-fn check_namespaces(entry: &Entry, spec: &MetricSpec, errors: &mut SettingErrors) {
+fn check_namespaces(body: &Node, spec: &MetricSpec, errors: &mut SettingErrors) {
     // These keep tenants apart, so a value lost in templating must not read as "everyone".
     for key in ["namespaces", "namespaceLabel"] {
-        if entry.value.entry(key).is_some_and(|entry| entry.value.is_null() || entry.value.text() == Some("")) {
+        if body.entry(key).is_some_and(|entry| entry.is_null() || entry.as_text() == Some("")) {
             errors.push(key, "it has no value", "give it one, or remove the key");
         }
     }
@@ -177,49 +201,32 @@ fn check_namespaces(entry: &Entry, spec: &MetricSpec, errors: &mut SettingErrors
     }
 }
 
-/// The field of one item of a key that takes one value or a list.
-fn item_field(entry: &Entry, key: &str, index: usize) -> String {
-    let is_list = entry.value.entry(key).is_some_and(|entry| entry.value.items().is_some());
-    if is_list { format!("{key}.{index}") } else { key.into() }
-}
-
-fn fallback(entry: &Entry, steps: Vec<Fallback>, errors: &mut SettingErrors) -> (Vec<(String, Position)>, Option<f64>) {
-    let (mut metrics, mut number) = (Vec::new(), None);
-    for (index, step) in steps.into_iter().enumerate() {
-        let field = item_field(entry, "fallback", index);
+fn fallback(
+    steps: OneOrMany<Fallback>,
+    tree: &PrunedTree,
+    errors: &mut SettingErrors,
+) -> (Vec<(String, FieldPath)>, Option<f64>) {
+    let mut metrics = Vec::new();
+    let mut number = None;
+    for (field, step) in steps.with_fields("fallback") {
+        if number.is_some() {
+            errors.push(field, "nothing is tried after the number", "list metrics first, then at most one number");
+            continue;
+        }
         match step {
-            _ if number.is_some() => {
-                errors.push(field, "nothing is tried after the number", "list metrics first, then at most one number")
-            }
-            Fallback::Metric(name) => metrics.push((name, entry.locate(&field).0)),
+            Fallback::Metric(name) => metrics.push((name, tree.path_of(&field))),
             Fallback::Number(level) => number = Some(level.0),
         }
     }
     (metrics, number)
 }
 
-fn describes(entry: &Entry, specs: Vec<DescribesSpec>, errors: &mut SettingErrors) -> Vec<Describes> {
+fn describes(specs: OneOrMany<DescribesSpec>, errors: &mut SettingErrors) -> Vec<Describes> {
     let mut all: Vec<Describes> = Vec::new();
-    for (index, DescribesSpec { resource, label, namespaced }) in specs.into_iter().enumerate() {
-        let field = item_field(entry, "describes", index);
-        let plural = format!("{}s", resource.to_lowercase().trim_end_matches('s'));
-        let in_apps = ["deployments", "statefulsets", "replicasets", "daemonsets"].contains(&plural.as_str());
-        let is_core = ["pods", "services"].iter().chain(&CLUSTER_SCOPED).any(|core| *core == plural);
-        let fix = match () {
-            () if in_apps => Some(format!("write {plural}.apps")),
-            () if is_core && plural != resource => Some(format!("write {plural}")),
-            () if !resource.split('.').all(is_namespace) => {
-                Some("write the lowercase plural and its group, such as deployments.apps".into())
-            }
-            () if all.iter().any(|earlier| earlier.resource == resource) => Some("list each resource once".into()),
-            () => None,
-        };
-        if let Some(fix) = fix {
-            errors.push(
-                format!("{field}.resource"),
-                format!("an HPA would never reach this entry for {}", one_line(&resource, 80)),
-                fix,
-            );
+    for (field, DescribesSpec { resource, label, namespaced }) in specs.with_fields("describes") {
+        if let Some(fix) = resource_fix(&resource, &all) {
+            let message = format!("an HPA would never reach this entry for {}", one_line(&resource, 80));
+            errors.push(format!("{field}.resource"), message, fix);
         }
         if label.is_empty() {
             errors.push(format!("{field}.label"), "it is empty", "name the label that holds the object's name");
@@ -228,4 +235,23 @@ fn describes(entry: &Entry, specs: Vec<DescribesSpec>, errors: &mut SettingError
         all.push(Describes { resource, label, namespaced });
     }
     all
+}
+
+/// What to change, if no HPA would ask for the resource as it is written.
+fn resource_fix(resource: &str, earlier: &[Describes]) -> Option<String> {
+    let plural = format!("{}s", resource.to_lowercase().trim_end_matches('s'));
+    if ["deployments", "statefulsets", "replicasets", "daemonsets"].contains(&plural.as_str()) {
+        return Some(format!("write {plural}.apps"));
+    }
+    let is_core = ["pods", "services"].iter().chain(&CLUSTER_SCOPED).any(|core| *core == plural);
+    if is_core && plural != resource {
+        return Some(format!("write {plural}"));
+    }
+    if !resource.split('.').all(is_namespace) {
+        return Some("write the lowercase plural and its group, such as deployments.apps".into());
+    }
+    if earlier.iter().any(|earlier| earlier.resource == resource) {
+        return Some("list each resource once".into());
+    }
+    None
 }

@@ -1,89 +1,101 @@
-//! What is wrong with a config, and where.
+//! What is wrong with a definition. Nothing here knows of files.
 
-use std::cell::RefCell;
 use std::fmt;
-use std::path::Path;
 
 use tidegauge_source::text::{closest, list_some, one_line};
 
-use super::Files;
-use super::node::Position;
+use crate::definition::DefinitionId;
+use crate::tree::{FieldPath, Node};
 
-const MAX_PROBLEMS: usize = 200;
-const MAX_CHARS: usize = 500;
+/// Past this, looking for further problems is wasted work.
+pub(crate) const MAX_PROBLEMS: usize = 200;
+pub(crate) const MAX_CHARS: usize = 500;
 
-/// One line for each problem. It never quotes a line of the file, which could hold a password.
+/// It quotes no value that could be a secret, so it may go into a log or an object's status.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problems(pub(super) Vec<String>);
-
-impl Problems {
-    pub(super) fn of_file(path: &Path, message: &str, fix: &str) -> Self {
-        Self(vec![format!("{}: {message}; fix: {fix}", path.display())])
-    }
-
-    pub fn lines(&self) -> &[String] {
-        &self.0
-    }
+#[non_exhaustive]
+pub struct Problem {
+    pub definition: DefinitionId,
+    /// From the definition's body. Empty for the definition as a whole.
+    pub field: FieldPath,
+    pub spot: Spot,
+    /// It makes sense without `field`.
+    pub message: String,
+    pub fix: String,
 }
 
-impl fmt::Display for Problems {
+/// The part of a field that is at fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Spot {
+    Key,
+    Value,
+    /// This many bytes into its text.
+    Offset(usize),
+}
+
+impl fmt::Display for Problem {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0.join("\n"))
+        write!(formatter, "{}; fix: {}", self.message, self.fix)
     }
 }
 
-impl std::error::Error for Problems {}
+impl std::error::Error for Problem {}
 
-/// Collects problems while a config is loaded.
-pub struct Report<'a> {
-    files: &'a Files,
-    found: RefCell<Vec<(Position, String)>>,
+/// Adds the problems of one definition, or of one block in it, to a list.
+pub(crate) struct Reporter<'a> {
+    definition: &'a DefinitionId,
+    block: FieldPath,
+    problems: &'a mut Vec<Problem>,
 }
 
-impl<'a> Report<'a> {
-    pub fn new(files: &'a Files) -> Self {
-        Self { files, found: RefCell::default() }
+impl<'a> Reporter<'a> {
+    pub fn new(definition: &'a DefinitionId, problems: &'a mut Vec<Problem>) -> Self {
+        Self { definition, block: FieldPath::default(), problems }
     }
 
-    pub fn add(&self, at: Position, message: impl fmt::Display, fix: impl fmt::Display) {
-        let problem = (at, one_line(&format!("{message}; fix: {fix}"), MAX_CHARS));
-        // An anchor's mistake is met once for each alias.
-        if !self.is_full() && !self.found.borrow().contains(&problem) {
-            self.found.borrow_mut().push(problem);
+    /// For the problems inside one of this block's entries.
+    pub fn under(&mut self, entry: &Node) -> Reporter<'_> {
+        let block = self.block.join(&FieldPath::through(&[entry]));
+        Reporter { definition: self.definition, block, problems: self.problems }
+    }
+
+    pub fn add(&mut self, field: &FieldPath, spot: Spot, message: impl AsRef<str>, fix: impl AsRef<str>) {
+        if self.is_full() {
+            return;
+        }
+        let problem = Problem {
+            definition: self.definition.clone(),
+            field: self.block.join(field),
+            spot,
+            message: one_line(message.as_ref(), MAX_CHARS),
+            fix: one_line(fix.as_ref(), MAX_CHARS),
+        };
+        // The keys of a metric that cannot be prepared are decoded a second time.
+        if !self.problems.contains(&problem) {
+            self.problems.push(problem);
         }
     }
 
-    pub fn has_problem_at(&self, at: Position) -> bool {
-        self.found.borrow().iter().any(|(place, _)| *place == at)
+    /// A problem with the block's own key, or with the definition's name.
+    pub fn add_at_key(&mut self, message: impl AsRef<str>, fix: impl AsRef<str>) {
+        self.add(&FieldPath::default(), Spot::Key, message, fix);
     }
 
-    /// Past this, looking for further problems is wasted work.
     pub fn is_full(&self) -> bool {
-        self.found.borrow().len() >= MAX_PROBLEMS
-    }
-
-    pub fn place(&self, at: Position) -> String {
-        format!("{}:{}:{}", self.files.0[at.file as usize].name, at.line, at.column)
+        self.problems.len() >= MAX_PROBLEMS
     }
 
     /// The likely fix for a name that is none of `known`.
-    pub fn suggest<'k>(&self, typed: &str, known: impl IntoIterator<Item = &'k str> + Clone) -> String {
+    pub fn suggest<'k>(&self, typed: &str, known: impl IntoIterator<Item = &'k str>) -> String {
         if self.is_full() {
             return String::new();
         }
-        match closest(typed, known.clone()) {
+        let known: Vec<&str> = known.into_iter().collect();
+        match closest(typed, known.iter().copied()) {
             Some(name) => format!("did you mean {name}?"),
-            None if known.clone().into_iter().next().is_none() => "define it first".into(),
+            None if known.is_empty() => "define it first".into(),
             None => format!("use one of {}", list_some(known)),
         }
-    }
-
-    pub fn finish<T>(self, result: Option<T>) -> Result<T, Problems> {
-        let is_full = self.is_full();
-        let mut found = self.found.take();
-        found.sort_by_key(|(at, _)| *at);
-        let mut lines: Vec<String> = found.iter().map(|(at, text)| format!("{}: {text}", self.place(*at))).collect();
-        lines.extend(is_full.then(|| format!("stopped after {MAX_PROBLEMS} problems")));
-        result.filter(|_| lines.is_empty()).ok_or(Problems(lines))
     }
 }

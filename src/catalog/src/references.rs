@@ -2,83 +2,106 @@
 
 use std::collections::HashMap;
 
-use super::metric::{Draft, DraftOrigin};
-use super::node::{Entry, Position};
-use super::problem::Report;
+use tidegauge_engine::formula::Formula;
+
+use crate::definition::Definition;
+use crate::metric::{UnlinkedMetric, UnlinkedOrigin};
+use crate::problem::{Problem, Reporter, Spot};
+use crate::tree::FieldPath;
 
 const MAX_CHAIN: usize = 16;
 /// The metrics that one answer may have to read, counted once for each way to them.
 const MAX_READS: usize = 1_000;
 
-/// Positions among the entries.
+/// Positions among the definitions.
 #[derive(Default)]
 pub struct References {
     pub inputs: Vec<usize>,
     pub fallbacks: Vec<usize>,
 }
 
+/// One mention of another metric.
+struct Edge {
+    to: usize,
+    field: FieldPath,
+    spot: Spot,
+}
+
 pub fn order(
-    entries: &[Entry],
-    drafts: &[Option<Draft>],
-    report: &Report<'_>,
+    definitions: &[&Definition],
+    unlinked_metrics: &[Option<UnlinkedMetric>],
+    problems: &mut Vec<Problem>,
 ) -> Option<(Vec<usize>, Vec<References>)> {
-    let by_name = entries.iter().enumerate().map(|(index, entry)| (entry.key.to_lowercase(), index)).collect();
-    let names = Names { entries, by_name, report };
-    let named = entries.iter().zip(drafts).map(|(entry, draft)| draft.as_ref().map(|draft| names.of(entry, draft)));
-    let (references, edges): (Vec<References>, Vec<_>) = named.map(Option::unwrap_or_default).unzip();
+    let names = Names::of(definitions);
+    let mut references = Vec::new();
+    let mut edges = Vec::new();
+    for (definition, unlinked) in definitions.iter().zip(unlinked_metrics) {
+        let reporter = &mut Reporter::new(&definition.id, problems);
+        let mut inputs = Vec::new();
+        let mut fallbacks = Vec::new();
+        if let Some(unlinked) = unlinked {
+            if let Some(UnlinkedOrigin::Formula(formula)) = &unlinked.origin {
+                inputs = names.inputs(formula, reporter);
+            }
+            for (name, field) in &unlinked.fallback_metrics {
+                fallbacks.extend(names.find("fallback", name, field.clone(), Spot::Value, reporter));
+            }
+        }
+        let targets = |edges: &[Edge]| edges.iter().map(|edge| edge.to).collect();
+        references.push(References { inputs: targets(&inputs), fallbacks: targets(&fallbacks) });
+        edges.push(inputs.into_iter().chain(fallbacks).collect());
+    }
+
     let mut walk = Walk {
-        entries,
+        definitions,
         edges: &edges,
-        report,
-        costs: vec![None; entries.len()],
+        problems,
+        costs: vec![None; definitions.len()],
         path: Vec::new(),
         order: Vec::new(),
         is_sound: true,
     };
-    for index in 0..entries.len() {
+    for index in 0..definitions.len() {
         walk.visit(index);
     }
     walk.is_sound.then_some((walk.order, references))
 }
 
 struct Names<'a> {
-    entries: &'a [Entry],
-    by_name: HashMap<String, usize>,
-    report: &'a Report<'a>,
+    definitions: &'a [&'a Definition],
+    by_lowercase: HashMap<String, usize>,
 }
 
-impl Names<'_> {
-    fn of(&self, entry: &Entry, draft: &Draft) -> (References, Vec<(usize, Position)>) {
-        let mut inputs = Vec::new();
-        if let (Some(DraftOrigin::Formula(formula)), Some(written)) = (&draft.origin, entry.value.entry("formula")) {
-            for input in &formula.inputs {
-                let at = written.value.position_in_text(input.offset);
-                let rest = &formula.text[input.offset..];
-                let word =
-                    rest.split(|character: char| character.is_whitespace() || "+*/(),".contains(character)).next();
-                match word.filter(|word| word.contains('-') && self.by_name.contains_key(&word.to_lowercase())) {
-                    Some(word) => self.report.add(
-                        at,
-                        format!("formula: {word} reads as a subtraction"),
-                        format!("write \"{word}\" in double quotes, or put spaces around the minus"),
-                    ),
-                    None => inputs.extend(self.find("formula", &input.name, at)),
-                }
-            }
-        }
-        let fallbacks: Vec<_> =
-            draft.fallback_metrics.iter().filter_map(|(name, at)| self.find("fallback", name, *at)).collect();
-        let indexes = |edges: &[(usize, Position)]| edges.iter().map(|(index, _)| *index).collect();
-        (References { inputs: indexes(&inputs), fallbacks: indexes(&fallbacks) }, [inputs, fallbacks].concat())
+impl<'a> Names<'a> {
+    fn of(definitions: &'a [&'a Definition]) -> Self {
+        let lowercase = definitions.iter().map(|definition| definition.name().to_lowercase());
+        Self { definitions, by_lowercase: lowercase.zip(0..).collect() }
     }
 
-    fn find(&self, key: &str, name: &str, at: Position) -> Option<(usize, Position)> {
-        let index = self.by_name.get(&name.to_lowercase());
-        if index.is_none() {
-            let fix = self.report.suggest(name, self.entries.iter().map(|entry| &*entry.key));
-            self.report.add(at, format!("{key}: unknown metric {name}"), fix);
+    fn inputs(&self, formula: &Formula, reporter: &mut Reporter<'_>) -> Vec<Edge> {
+        let mut edges = Vec::new();
+        for input in &formula.inputs {
+            let field = FieldPath::of_key("formula");
+            let spot = Spot::Offset(input.offset);
+            let ends_word = |character: char| character.is_whitespace() || "+*/(),".contains(character);
+            let word = formula.text[input.offset..].split(ends_word).next().unwrap_or_default();
+            if word.contains('-') && self.by_lowercase.contains_key(&word.to_lowercase()) {
+                let fix = format!("write \"{word}\" in double quotes, or put spaces around the minus");
+                reporter.add(&field, spot, format!("formula: {word} reads as a subtraction"), fix);
+            } else {
+                edges.extend(self.find("formula", &input.name, field, spot, reporter));
+            }
         }
-        Some((*index?, at))
+        edges
+    }
+
+    fn find(&self, key: &str, name: &str, field: FieldPath, spot: Spot, reporter: &mut Reporter<'_>) -> Option<Edge> {
+        if let Some(&to) = self.by_lowercase.get(&name.to_lowercase()) {
+            return Some(Edge { to, field, spot });
+        }
+        let fix = reporter.suggest(name, self.definitions.iter().map(|definition| definition.name()));
+        reporter.add(&field, spot, format!("{key}: unknown metric {name}"), fix);
+        None
     }
 }
 
@@ -88,10 +111,11 @@ struct Cost {
     reads: usize,
 }
 
+/// A depth-first search.
 struct Walk<'a> {
-    entries: &'a [Entry],
-    edges: &'a [Vec<(usize, Position)>],
-    report: &'a Report<'a>,
+    definitions: &'a [&'a Definition],
+    edges: &'a [Vec<Edge>],
+    problems: &'a mut Vec<Problem>,
     costs: Vec<Option<Cost>>,
     path: Vec<usize>,
     order: Vec<usize>,
@@ -105,35 +129,33 @@ impl Walk<'_> {
         }
         let mut cost = Cost { chain: 1, reads: 1 };
         self.path.push(index);
-        for &(next, at) in &self.edges[index] {
-            if let Some(start) = self.path.iter().position(|on_path| *on_path == next) {
-                let cycle: Vec<&str> =
-                    self.path[start..].iter().chain([&next]).map(|index| &*self.entries[*index].key).collect();
-                self.refuse(
-                    at,
-                    format!("metrics refer to each other in a cycle: {}", cycle.join(" -> ")),
-                    "remove one of these references",
-                );
+        for edge in &self.edges[index] {
+            if let Some(start) = self.path.iter().position(|on_path| *on_path == edge.to) {
+                let cycle = self.path[start..].iter().chain([&edge.to]);
+                let names: Vec<&str> = cycle.map(|index| self.definitions[*index].name()).collect();
+                let message = format!("metrics refer to each other in a cycle: {}", names.join(" -> "));
+                self.refuse(index, edge, message, "remove one of these references");
                 continue;
             }
             let below =
-                if self.path.len() < MAX_CHAIN { self.visit(next) } else { Cost { chain: MAX_CHAIN, reads: 0 } };
+                if self.path.len() < MAX_CHAIN { self.visit(edge.to) } else { Cost { chain: MAX_CHAIN, reads: 0 } };
             cost = Cost { chain: cost.chain.max(below.chain + 1), reads: cost.reads + below.reads };
             if cost.chain > MAX_CHAIN || cost.reads > MAX_READS {
                 let message = format!(
                     "references pass the limit of {MAX_CHAIN} metrics in a chain, or {MAX_READS} for one answer"
                 );
-                self.refuse(at, message, "flatten the formulas and fallbacks");
+                self.refuse(index, edge, message, "flatten the formulas and fallbacks");
                 cost = Cost::default();
             }
         }
         self.path.pop();
         self.order.push(index);
-        *self.costs[index].insert(cost)
+        self.costs[index] = Some(cost);
+        cost
     }
 
-    fn refuse(&mut self, at: Position, message: String, fix: &str) {
-        self.report.add(at, message, fix);
+    fn refuse(&mut self, from: usize, edge: &Edge, message: String, fix: &str) {
+        Reporter::new(&self.definitions[from].id, self.problems).add(&edge.field, edge.spot, message, fix);
         self.is_sound = false;
     }
 }

@@ -3,12 +3,14 @@
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use super::spec::MetricSpec;
-use super::{ForwardSection, Kinds};
+use crate::files::ForwardSection;
+use crate::kinds::Kinds;
+use crate::spec::MetricSpec;
 
 pub fn schema<F: ForwardSection>(kinds: &Kinds) -> Value {
     let mut generator = SchemaSettings::draft2020_12().into_generator();
-    let (mut settings, mut keys) = (Map::new(), Map::new());
+    let mut settings = Map::new();
+    let mut keys = Map::new();
     for kind in kinds.schemas(&mut generator) {
         settings.insert(kind.name.into(), kind.settings.into());
         keys.insert(kind.name.into(), kind.keys.into());

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de};
-use tidegauge_source::Period;
-
 use tidegauge_engine::MAX_VALUE;
+use tidegauge_source::Period;
+use tidegauge_source::one_or_many::OneOrMany;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -75,8 +75,11 @@ impl TryFrom<f64> for Level {
     type Error = &'static str;
 
     fn try_from(number: f64) -> Result<Self, Self::Error> {
-        let is_servable = (0.0..=MAX_VALUE).contains(&number);
-        is_servable.then_some(Self(number.abs())).ok_or("an HPA cannot use this number; write one from 0 to 9e15")
+        if !(0.0..=MAX_VALUE).contains(&number) {
+            return Err("an HPA cannot use this number; write one from 0 to 9e15");
+        }
+        // Turns -0 into 0.
+        Ok(Self(number.abs()))
     }
 }
 
@@ -105,22 +108,9 @@ impl JsonSchema for Fallback {
     }
 }
 
-/// A list, or its only item with no brackets. The loader's deserializer knows it by its name.
-#[derive(Deserialize)]
-pub struct OneOrMany<T>(pub Vec<T>);
-
-impl<T> Default for OneOrMany<T> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
-
-impl<T: JsonSchema> JsonSchema for OneOrMany<T> {
-    fn schema_name() -> Cow<'static, str> {
-        format!("{}OrList", T::schema_name()).into()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        json_schema!({"anyOf": [generator.subschema_for::<T>(), generator.subschema_for::<Vec<T>>()]})
-    }
+/// The keys of a struct, as users write them.
+pub fn keys_of<T: JsonSchema>() -> Vec<String> {
+    let schema = schemars::schema_for!(T);
+    let properties = schema.get("properties").and_then(|properties| properties.as_object());
+    properties.into_iter().flat_map(|properties| properties.keys().cloned()).collect()
 }

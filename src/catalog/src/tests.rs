@@ -1,10 +1,13 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use tidegauge_engine::{Catalog, Fingerprint, Origin};
 use tidegauge_source::{Context, Secret};
 
 use super::files::File;
+use super::problem::Reporter;
 use super::*;
-use tidegauge_engine::Origin;
 
 const CLEAN: &str = "\
 sources:
@@ -24,14 +27,29 @@ metrics:
     formula: backlog * 2
 ";
 
-fn load(bytes: impl Into<Vec<u8>>) -> Result<Config<()>, Problems> {
+fn loader() -> Loader {
     let mut kinds = Kinds::default();
     tidegauge_builtin::register(&mut kinds);
-    Loader::new(kinds, Context::default()).load(&Files(vec![File { name: "c.yaml".into(), bytes: bytes.into() }]))
+    Loader::new(kinds, Context::default())
+}
+
+/// Decodes the first value of a YAML map.
+fn decoded<T: DeserializeOwned>(text: &str) -> Result<T, Vec<Problem>> {
+    let body = tree::parse_documents(text).unwrap()[0].entries().unwrap()[0].clone();
+    let definition = Definition::new(Owner::Central, Section::Source, "s", body);
+    let mut problems = Vec::new();
+    match decode::decode(&definition.body, &[], &mut Reporter::new(&definition.id, &mut problems)) {
+        Some((value, _)) if problems.is_empty() => Ok(value),
+        _ => Err(problems),
+    }
+}
+
+fn load(bytes: impl Into<Vec<u8>>) -> Result<Config<()>, Problems> {
+    loader().load(&Files(vec![File { name: "c.yaml".into(), bytes: bytes.into() }]))
 }
 
 fn problems(text: &str) -> Vec<String> {
-    load(text).err().expect("the config was accepted").0
+    load(text).err().expect("the config was accepted").lines()
 }
 
 /// Each expectation is `line:column` and words of that problem.
@@ -190,7 +208,24 @@ fn no_problem_shows_a_secret() {
         "{url: 'redis://r', password: 'hunter2}",
         "{url: 'ftp://user:hunter2@r'}",
         "'redis://user:hunter2@r'",
+        "{url: 'redis://r', password: ab,hunter2}",
+        "{url: 'redis://r', password: ab,hunter2:x}",
+        "{url: 'redis://r', password: ab,hunter2,hunter2}",
+        "{url: 'redis://r', password: {env: ab,hunter2}}",
+        "{url: redis://user:ab,hunter2@r}",
     ];
+    let headers = [
+        "{'Authorization: Bearer a.hunter2': ''}",
+        "{'Authorization: Bearer hunter2'}",
+        "{Authorization:hunter2}",
+        "{X-Key=hunter2: x}",
+        "{Authorization: Bearer ab,hunter2}",
+        "['Authorization: Bearer hunter2']",
+    ];
+    for headers in headers {
+        let found = problems(&format!("sources: {{s: {{http: {{url: 'http://h', headers: {headers}}}}}}}")).join("\n");
+        assert!(!found.contains("hunter2"), "{found}");
+    }
     for settings in settings {
         let found = problems(&format!("sources: {{s: {{redis: {settings}}}}}")).join("\n");
         assert!(!found.contains("hunter2"), "{found}");
@@ -199,11 +234,18 @@ fn no_problem_shows_a_secret() {
 
 #[test]
 fn a_secret_of_digits_stays_as_it_was_typed() {
-    let files = Files::from_text("c.yaml", "password: 0012e3");
-    let report = Report::new(&files);
-    let documents = yaml::parse(0, "password: 0012e3", &mut yaml::Size::default(), &report);
-    let secret = decode::decode::<Secret>(documents[0].entry("password").unwrap(), &[], &report).unwrap().value;
-    assert_eq!(secret.reveal().unwrap(), "0012e3");
+    for typed in
+        ["0012e3", "0012", "1.10", "0x1F", "1_000", "1e999", "+5", "TRUE", "no", "123456789012345678901234567890"]
+    {
+        for text in
+            ["password: X", "# \u{e9}\r\np\u{e4}ss: &a X  # note\r\n", "{password: X , b: 1}", "<<: {password: X}"]
+        {
+            let secret: Secret = decoded(&text.replace('X', typed)).unwrap();
+            assert_eq!(secret.reveal().unwrap(), typed, "{text}");
+        }
+    }
+    let aliased = tree::parse_documents("a: &a 007\npassword: *a").unwrap();
+    assert_eq!(decode_object::<Secret>(aliased[0].get("password").unwrap()).unwrap().reveal().unwrap(), "007");
 }
 
 #[test]
@@ -215,16 +257,125 @@ fn an_enum_with_data_decodes_and_places_an_inner_error() {
         WebIdentity {},
         Key { port: u16 },
     }
-    let auth = |text: &str| {
-        let files = Files::from_text("c.yaml", text);
-        let report = Report::new(&files);
-        let documents = yaml::parse(0, text, &mut yaml::Size::default(), &report);
-        let decoded = decode::decode::<Auth>(documents[0].entry("auth").unwrap(), &[], &report);
-        report.finish(decoded.map(|decoded| decoded.value)).map_err(|problems| problems.to_string())
+    assert_eq!(decoded("auth: {aws: {webIdentity: {}}}"), Ok(Auth::Aws(Box::new(Auth::WebIdentity {}))));
+    let cases = [
+        ("auth: {aws: {key: {port: x}}}", "aws.key.port", "port: expected a whole number"),
+        ("auth: {aws: {key: {prot: 1}}}", "aws.key.prot", "did you mean port?"),
+        ("auth: {aws: {webIdentiy: {}}}", "aws", "did you mean webIdentity?"),
+        ("auth: {aws: {key: {port: 1}, webIdentity: {}}}", "aws", "expected one choice"),
+    ];
+    for (text, field, words) in cases {
+        let problems = decoded::<Auth>(text).unwrap_err();
+        let [problem] = &problems[..] else { panic!("{problems:?}") };
+        assert!(problem.field.to_string() == field && problem.to_string().contains(words), "{problem:?}");
+    }
+}
+
+#[test]
+fn a_wrong_item_does_not_shift_the_place_of_the_next_problem() {
+    let text = "metrics:\n  a:\n    formula: 1\n    fallback:\n      - -1\n      - nope\n";
+    assert_problems(text, &[("5:9", "from 0 to 9e15"), ("6:9", "unknown metric nope")]);
+}
+
+#[test]
+fn a_hint_is_one_that_works() {
+    let floor =
+        |window: &str| problems(&format!("metrics: {{a: {{formula: 1, floor: [{{value: 1, {window}}}]}}}}")).join("\n");
+    assert!(floor("cron: '0 9 * * *', for: 1h").ends_with("unknown key for; fix: did you mean duration?"));
+    let zone = |name: &str| floor(&format!("cron: '0 9 * * *', duration: 1h, timeZone: {name}"));
+    for name in ["UTC+8", "GMT+8", "Etc/GMT+88", "CST", "Asia/Beijing"] {
+        assert!(zone(name).ends_with("fix: write an IANA name such as Asia/Shanghai"), "{}", zone(name));
+    }
+    assert!(zone("new york").ends_with("did you mean America/New_York?"));
+
+    let beside_kind = |key: &str| format!("sources: {{s: {{redis: {{url: 'redis://r'}}, {key}}}}}");
+    assert_problems(&beside_kind("namespaces: [shop]"), &[("1:42", "move it to each metric")]);
+    assert_problems(&beside_kind("timeout: 1s"), &[("1:42", "settings go under redis:")]);
+}
+
+#[test]
+fn a_cron_step_may_start_at_a_number() {
+    let opening = |cron: &str| {
+        let catalog = load(CLEAN.replace("0 9 * * *", cron).replace("1h", "1m")).unwrap().catalog;
+        catalog.get("backlog").unwrap().floor[0].schedule.opening("2027-01-01T00:10:00Z".parse().unwrap())
     };
-    assert_eq!(auth("auth: {aws: {webIdentity: {}}}"), Ok(Auth::Aws(Box::new(Auth::WebIdentity {}))));
-    let wrong = auth("auth: {aws: {key: {port: x}}}").unwrap_err();
-    assert!(wrong.starts_with("c.yaml:1:26: port: expected a whole number") && !wrong.contains('\n'), "{wrong}");
+    assert_eq!(opening("0/30 * * * *"), Some("2027-01-01T00:30:00Z".parse().unwrap()));
+}
+
+#[test]
+fn what_is_valid_but_hardly_meant_gets_a_note() {
+    let notes =
+        |text: &str| notes(&Files::from_text("c.yaml", text)).iter().map(ToString::to_string).collect::<String>();
+    assert_eq!(notes(CLEAN), "");
+    assert!(notes("# nothing\n").starts_with("c.yaml: note: the config has no metrics"));
+    let templated = CLEAN.replace("      url:", "      password: {file: /run/<<namespace>>}\n      url:");
+    assert!(
+        notes(&templated).starts_with("c.yaml:4:24: note: file: a placeholder is not filled"),
+        "{}",
+        notes(&templated)
+    );
+}
+
+#[test]
+fn two_kinds_of_one_name_are_refused() {
+    let mut kinds = Kinds::default();
+    tidegauge_builtin::register(&mut kinds);
+    tidegauge_builtin::register(&mut kinds);
+    let refusal = Loader::new(kinds, Context::default()).load::<()>(&Files::from_text("c.yaml", CLEAN)).err().unwrap();
+    assert!(refusal.to_string().starts_with("this program registers two kinds of source under the name "), "{refusal}");
+}
+
+fn team(namespace: &str, keys: serde_json::Value) -> (Owner, Vec<Definition>) {
+    let owner = Owner::Namespace(namespace.into());
+    let source = Definition::new(owner.clone(), Section::Source, "jobs", &json!({"redis": {"url": "redis://r"}}));
+    let metric = Definition::new(owner.clone(), Section::Metric, "mail", &json!({"source": "jobs", "redis": keys}));
+    (owner, vec![source, metric])
+}
+
+#[test]
+fn a_problem_names_its_definition_and_field() {
+    let (owner, definitions) = team("shop", json!({"lenght": "mail"}));
+    let problems = loader().load_definitions(&owner, &definitions).err().unwrap();
+    let [problem] = &problems[..] else { panic!("{problems:?}") };
+    assert_eq!(problem.definition, definitions[1].id);
+    assert_eq!((problem.field.to_string().as_str(), problem.spot), ("redis.lenght", Spot::Key));
+    assert_eq!(problem.fix, "did you mean length?");
+}
+
+#[test]
+fn one_owner_is_loaded_without_touching_another() {
+    let backend = |catalog: &Catalog| match &catalog.get("mail").unwrap().origin {
+        Origin::Source(query) => query.call.backend.clone(),
+        Origin::Formula { .. } => unreachable!(),
+    };
+    let mut loader = loader();
+    let mut load = |namespace: &str, keys| {
+        let (owner, definitions) = team(namespace, keys);
+        loader.load_definitions(&owner, &definitions).map(|catalog| backend(&catalog))
+    };
+    let shop = load("shop", json!({"length": "mail"})).unwrap();
+    let bank = load("bank", json!({"length": "mail"})).unwrap();
+    assert!(!std::sync::Arc::ptr_eq(&shop, &bank));
+    assert!(load("shop", json!({"lenght": "mail"})).is_err());
+    assert!(std::sync::Arc::ptr_eq(&shop, &load("shop", json!({"length": "sms"})).unwrap()));
+    assert!(std::sync::Arc::ptr_eq(&bank, &load("bank", json!({"length": "mail"})).unwrap()));
+}
+
+#[test]
+fn an_invalid_file_is_skipped_with_those_that_need_it() {
+    let file = |name: &str, text: &str| File { name: name.into(), bytes: text.into() };
+    let files = Files(vec![
+        file("a.yaml", "metrics: {a: {formula: 1, intreval: 1s}}"),
+        file("b.yaml", "metrics: {b: {formula: a}}"),
+        file("c.yaml", CLEAN),
+    ]);
+    let (config, skipped) = loader().load_valid_files::<()>(&files).unwrap();
+    assert_eq!(meaning(&config), meaning(&load(CLEAN).unwrap()));
+    let skipped: Vec<String> = skipped.iter().map(Problems::to_string).collect();
+    assert!(
+        skipped.len() == 2 && skipped[0].starts_with("a.yaml:1:27") && skipped[1].starts_with("b.yaml:1:24"),
+        "{skipped:?}"
+    );
 }
 
 #[test]
@@ -278,7 +429,7 @@ proptest! {
         }
         if let Err(problems) = load(text) {
             let is_placed = |line: &String| line.starts_with("c.yaml:") && line.contains("; fix: ");
-            prop_assert!(!problems.0.is_empty() && problems.0.iter().all(is_placed), "{problems}");
+            prop_assert!(!problems.lines().is_empty() && problems.lines().iter().all(is_placed), "{problems}");
         }
     }
 }

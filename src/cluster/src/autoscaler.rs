@@ -55,6 +55,10 @@ pub fn mismatched_targets(object: &HorizontalPodAutoscaler) -> Vec<InvalidHpa> {
     let mut mismatches = Vec::new();
     for (index, metric) in metrics.enumerate() {
         let Ok(parts) = Parts::of(metric) else { continue };
+        // A number for each pod has only one meaning, whatever its type says.
+        if matches!(parts.kind, MetricKind::Pods | MetricKind::Resource) {
+            continue;
+        }
         let Ok(key) = deciding_key(parts.target, &parts.kind) else { continue };
         let Some((real_type, _)) = TARGET_TYPES.iter().find(|(_, its_key)| *its_key == key) else { continue };
         let written_type = &parts.target.type_;

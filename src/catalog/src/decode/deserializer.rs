@@ -1,67 +1,57 @@
 //! serde's view of a [`Node`].
+//!
+//! serde_json's would not do. Here the type that is asked for decides what a value is: `0123` is text where a password
+//! is wanted, and `"5"` a number where one is wanted. Every struct refuses unknown keys, whoever wrote it.
 
-use serde::de::{self, DeserializeSeed, IntoDeserializer, Visitor};
-use tidegauge_source::text::closest;
+use serde::de::value::{MapDeserializer, SeqDeserializer};
+use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, Visitor};
 
-use super::Session;
-use super::error::{Culprit, Error};
-use crate::node::{Content, Entry, Node, shown};
-
-type Outcome<T> = Result<T, Box<Error>>;
+use super::error::Error;
+use crate::tree::{Content, Node};
 
 #[derive(Clone, Copy)]
-pub struct Deserializer<'a> {
+pub struct NodeDeserializer<'a> {
     node: &'a Node,
+    /// Keys that may stand among the struct's own, and that the caller reads.
     other_keys: &'a [&'a str],
-    /// Scalars stay text, so that a password of digits keeps its leading zero.
+    /// Numbers and booleans stay text.
     is_verbatim: bool,
-    session: &'a Session<'a>,
 }
 
-impl<'a> Deserializer<'a> {
-    pub(super) fn new(node: &'a Node, other_keys: &'a [&'a str], session: &'a Session<'a>) -> Self {
-        Self { node, other_keys, is_verbatim: false, session }
+impl<'a> NodeDeserializer<'a> {
+    pub fn new(node: &'a Node, other_keys: &'a [&'a str]) -> Self {
+        Self { node, other_keys, is_verbatim: false }
     }
 
     fn child(self, node: &'a Node) -> Self {
         Self { node, other_keys: &[], ..self }
     }
 
-    fn is_left_out(self, node: &Node) -> bool {
-        self.session.left_out.borrow().contains(&Culprit::Item(node.at))
+    fn visit_entries<'de, V: Visitor<'de>>(self, entries: &'a [Node], visitor: V) -> Result<V::Value, Error> {
+        let own = entries.iter().filter(|entry| !self.other_keys.contains(&entry.key()));
+        visitor.visit_map(MapDeserializer::new(own.map(|entry| (entry.key(), self.child(entry)))))
     }
 
-    fn visit_entries<'de, V: Visitor<'de>>(
-        self,
-        entries: impl Iterator<Item = &'a Entry>,
-        visitor: V,
-    ) -> Outcome<V::Value> {
-        let entries = entries.filter(|entry| !self.session.left_out.borrow().contains(&Culprit::Key(entry.at)));
-        visitor.visit_map(Entries { parent: self, entries, current: None })
-    }
-
-    fn visit_items<'de, V: Visitor<'de>>(self, items: &'a [Node], visitor: V) -> Outcome<V::Value> {
-        visitor.visit_seq(Items { parent: self, items: items.iter() })
-    }
-
-    fn report_unknown(self, entry: &Entry, keys: &[&str]) {
-        let (report, key) = (self.session.report, shown(&entry.key));
-        let fix = match key.ends_with(':') {
-            true => "put a space after the colon".into(),
-            false => report.suggest(key, keys.iter().chain(self.other_keys).copied()),
-        };
-        report.add(entry.at, format!("unknown key {key}"), fix);
-        self.session.is_clean.set(false);
+    fn visit_items<'de, V: Visitor<'de>>(self, items: &'a [Node], visitor: V) -> Result<V::Value, Error> {
+        SeqDeserializer::new(items.iter().map(|item| self.child(item))).deserialize_any(visitor)
     }
 }
 
-fn visit_plain<'de, V: Visitor<'de>>(text: &str, visitor: V) -> Outcome<V::Value> {
-    match (text, text.parse(), text.parse(), text.parse::<f64>()) {
-        ("true" | "True" | "TRUE", ..) => visitor.visit_bool(true),
-        ("false" | "False" | "FALSE", ..) => visitor.visit_bool(false),
-        (_, Ok(whole), ..) => visitor.visit_u64(whole),
-        (_, _, Ok(whole), _) => visitor.visit_i64(whole),
-        (.., Ok(number)) if number.is_finite() => visitor.visit_f64(number),
+fn visit_literal<'de, V: Visitor<'de>>(text: &str, visitor: V) -> Result<V::Value, Error> {
+    if let Ok(whole) = text.parse() {
+        return visitor.visit_u64(whole);
+    }
+    if let Ok(whole) = text.parse() {
+        return visitor.visit_i64(whole);
+    }
+    if let Ok(number) = text.parse::<f64>()
+        && number.is_finite()
+    {
+        return visitor.visit_f64(number);
+    }
+    match text {
+        "true" | "True" | "TRUE" => visitor.visit_bool(true),
+        "false" | "False" | "FALSE" => visitor.visit_bool(false),
         _ => visitor.visit_str(text),
     }
 }
@@ -69,63 +59,64 @@ fn visit_plain<'de, V: Visitor<'de>>(text: &str, visitor: V) -> Outcome<V::Value
 /// Templating tools put quotes around numbers and booleans.
 macro_rules! typed_even_in_quotes {
     ($($method:ident)*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Outcome<V::Value> {
-            match self.node.text() {
-                Some(text) => visit_plain(text, visitor),
-                None => self.deserialize_any(visitor),
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+            match &self.node.content {
+                Content::Literal { canonical: text, .. } | Content::Text(text) => visit_literal(text, visitor),
+                _ => self.deserialize_any(visitor),
             }
         }
     )*};
 }
 
-impl<'de> de::Deserializer<'de> for Deserializer<'_> {
-    type Error = Box<Error>;
+impl<'de> Deserializer<'de> for NodeDeserializer<'_> {
+    type Error = Error;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Outcome<V::Value> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match &self.node.content {
-            _ if self.node.is_null() => visitor.visit_unit(),
-            Content::Plain(text) if !self.is_verbatim => visit_plain(text, visitor),
-            Content::Plain(text) | Content::Text(text) => visitor.visit_str(text),
+            Content::Null => visitor.visit_unit(),
+            Content::Literal { written, .. } if !self.is_verbatim => visit_literal(written, visitor),
+            Content::Literal { written: text, .. } | Content::Text(text) => visitor.visit_str(text),
             Content::List(items) => self.visit_items(items, visitor),
-            Content::Map(entries) => self.visit_entries(entries.iter(), visitor),
+            Content::Map(entries) => self.visit_entries(entries, visitor),
         }
     }
 
     typed_even_in_quotes! {
-        deserialize_bool deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_i32 deserialize_i64
-        deserialize_f32 deserialize_f64
+        deserialize_bool deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_i8 deserialize_i16
+        deserialize_i32 deserialize_i64 deserialize_f32 deserialize_f64
     }
 
-    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Outcome<V::Value> {
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         Self { is_verbatim: true, ..self }.deserialize_any(visitor)
     }
 
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Outcome<V::Value> {
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         self.deserialize_str(visitor)
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Outcome<V::Value> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         if self.node.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Outcome<V::Value> {
-        if name == "OneOrMany" && self.node.items().is_none() {
-            let list = Node { at: self.node.at, content: Content::List([self.node.clone()].into()) };
-            return visitor.visit_newtype_struct(Deserializer { node: &list, ..self });
+    /// The contract's `OneOrMany` and `Secret` take several shapes, so they give their names in place of a type.
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value, Error> {
+        match (name, self.node.as_list()) {
+            ("OneOrMany", Some(items)) => self.visit_items(items, visitor),
+            ("OneOrMany", None) => visitor.visit_some(self),
+            _ => visitor.visit_newtype_struct(Self { is_verbatim: name == "Secret", ..self }),
         }
-        visitor.visit_newtype_struct(Self { is_verbatim: name == "Secret", ..self })
     }
 
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Outcome<V::Value> {
-        match self.node.items() {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.node.as_list() {
             Some(items) => self.visit_items(items, visitor),
             None => self.deserialize_any(visitor),
         }
     }
 
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Outcome<V::Value> {
-        match self.node.entries() {
-            Some(entries) => self.visit_entries(entries.iter(), visitor),
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.node.as_map() {
+            Some(entries) => self.visit_entries(entries, visitor),
             None => self.deserialize_any(visitor),
         }
     }
@@ -133,26 +124,18 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_> {
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _: &'static str,
-        keys: &'static [&'static str],
+        known: &'static [&'static str],
         visitor: V,
-    ) -> Outcome<V::Value> {
-        let entries = match (self.node.entries(), self.node.items()) {
-            (Some(entries), _) => entries,
-            // serde would fill the struct from the list, by position.
-            (None, Some(_)) => return Err(de::Error::invalid_type(de::Unexpected::Seq, &visitor)),
-            (None, None) => return self.deserialize_any(visitor),
-        };
-        let (known, others): (Vec<&Entry>, Vec<&Entry>) = entries.iter().partition(|entry| keys.contains(&&*entry.key));
-        for entry in others.iter().filter(|entry| !self.other_keys.contains(&&*entry.key)) {
-            self.report_unknown(entry, keys);
+    ) -> Result<V::Value, Error> {
+        // serde would fill the struct from a list, by position.
+        if let Content::List(_) = self.node.content {
+            return Err(de::Error::invalid_type(de::Unexpected::Seq, &visitor));
         }
-        self.visit_entries(known.into_iter(), visitor).map_err(|mut error| {
-            if let Some(missing) = error.missing_key.take() {
-                let was_meant = |entry: &&Entry| closest(shown(&entry.key), keys.iter().copied()) == Some(missing);
-                error.is_follow_up = self.node.entry(missing).is_some() || others.iter().any(was_meant);
-            }
-            error
-        })
+        let is_known = |entry: &Node| known.contains(&entry.key()) || self.other_keys.contains(&entry.key());
+        if !self.node.children().iter().all(is_known) {
+            return Err(Error::UnknownKeys { known });
+        }
+        self.deserialize_map(visitor)
     }
 
     /// A variant is one word, or the only key of a map.
@@ -161,104 +144,59 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_> {
         _: &'static str,
         variants: &'static [&'static str],
         visitor: V,
-    ) -> Outcome<V::Value> {
-        match (self.node.text(), &self.node.content) {
-            (Some(text), _) => visitor.visit_enum(text.into_deserializer()),
-            (None, Content::Map(entries)) if entries.len() == 1 => {
-                let entry = &entries[0];
-                let variant = Variant { name: &entry.key, value: self.child(&entry.value) };
-                visitor.visit_enum(variant).map_err(|mut error| {
-                    let at = error.culprit.map_or(entry.at, Culprit::at);
-                    error.place.get_or_insert((shown(&entry.key).into(), at));
-                    error
-                })
-            }
-            _ => Err(de::Error::custom(format!("expected one choice; write one of {}", variants.join(", ")))),
+    ) -> Result<V::Value, Error> {
+        if let Some(word) = self.node.as_text() {
+            return visitor.visit_enum(word.into_deserializer());
+        }
+        match self.node.as_map() {
+            Some([entry]) => visitor.visit_enum(self.child(entry)),
+            _ => Err(Error::invalid("expected one choice", format!("write one of {}", variants.join(", ")))),
         }
     }
 
     serde::forward_to_deserialize_any! {
-        i8 i16 char bytes byte_buf unit unit_struct tuple tuple_struct identifier ignored_any
+        char bytes byte_buf unit unit_struct tuple tuple_struct identifier ignored_any
     }
 }
 
-struct Entries<'a, I> {
-    parent: Deserializer<'a>,
-    entries: I,
-    current: Option<&'a Entry>,
-}
+impl<'de> IntoDeserializer<'de, Error> for NodeDeserializer<'_> {
+    type Deserializer = Self;
 
-impl<'de, 'a, I: Iterator<Item = &'a Entry>> de::MapAccess<'de> for Entries<'a, I> {
-    type Error = Box<Error>;
-
-    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Outcome<Option<K::Value>> {
-        self.current = self.entries.next();
-        self.current.map(|entry| seed.deserialize((&*entry.key).into_deserializer())).transpose()
-    }
-
-    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Outcome<V::Value> {
-        let entry = self.current.ok_or_else(|| <Box<Error> as de::Error>::custom("a value has no key"))?;
-        seed.deserialize(self.parent.child(&entry.value)).map_err(|mut error| {
-            let at = error.culprit.map(Culprit::at).unwrap_or(if entry.value.text().is_some() {
-                entry.value.at
-            } else {
-                entry.at
-            });
-            error.place.get_or_insert((shown(&entry.key).into(), at));
-            error.culprit.get_or_insert(Culprit::Key(entry.at));
-            error
-        })
+    fn into_deserializer(self) -> Self {
+        self
     }
 }
 
-struct Items<'a> {
-    parent: Deserializer<'a>,
-    items: std::slice::Iter<'a, Node>,
-}
+/// The node's key names the variant, and its value is the variant's data.
+impl<'de> de::EnumAccess<'de> for NodeDeserializer<'_> {
+    type Error = Error;
+    type Variant = Self;
 
-impl<'de> de::SeqAccess<'de> for Items<'_> {
-    type Error = Box<Error>;
-
-    fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Outcome<Option<T::Value>> {
-        let Some(item) = self.items.find(|item| !self.parent.is_left_out(item)) else { return Ok(None) };
-        seed.deserialize(self.parent.child(item)).map(Some).map_err(|mut error| {
-            error.culprit.get_or_insert(Culprit::Item(item.at));
-            error
-        })
+    fn variant_seed<T: DeserializeSeed<'de>>(self, seed: T) -> Result<(T::Value, Self), Error> {
+        let variant: Result<T::Value, Error> = seed.deserialize(self.node.key().into_deserializer());
+        Ok((variant?, self))
     }
 }
 
-struct Variant<'a> {
-    name: &'a str,
-    value: Deserializer<'a>,
-}
+impl<'de> de::VariantAccess<'de> for NodeDeserializer<'_> {
+    type Error = Error;
 
-impl<'de, 'a> de::EnumAccess<'de> for Variant<'a> {
-    type Error = Box<Error>;
-    type Variant = Deserializer<'a>;
-
-    fn variant_seed<T: DeserializeSeed<'de>>(self, seed: T) -> Outcome<(T::Value, Deserializer<'a>)> {
-        let name: Outcome<T::Value> = seed.deserialize(self.name.into_deserializer());
-        Ok((name?, self.value))
-    }
-}
-
-impl<'de> de::VariantAccess<'de> for Deserializer<'_> {
-    type Error = Box<Error>;
-
-    fn unit_variant(self) -> Outcome<()> {
-        de::Deserializer::deserialize_struct(self, "", &[], de::IgnoredAny).map(drop)
+    fn unit_variant(self) -> Result<(), Error> {
+        match self.node.as_map() {
+            Some([]) => Ok(()),
+            _ => Err(Error::invalid("it takes no settings", "write {} after it")),
+        }
     }
 
-    fn newtype_variant_seed<T: DeserializeSeed<'de>>(self, seed: T) -> Outcome<T::Value> {
+    fn newtype_variant_seed<T: DeserializeSeed<'de>>(self, seed: T) -> Result<T::Value, Error> {
         seed.deserialize(self)
     }
 
-    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Outcome<V::Value> {
-        de::Deserializer::deserialize_seq(self, visitor)
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_seq(visitor)
     }
 
-    fn struct_variant<V: Visitor<'de>>(self, keys: &'static [&'static str], visitor: V) -> Outcome<V::Value> {
-        de::Deserializer::deserialize_struct(self, "", keys, visitor)
+    fn struct_variant<V: Visitor<'de>>(self, known: &'static [&'static str], visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_struct("", known, visitor)
     }
 }

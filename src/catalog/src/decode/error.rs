@@ -3,42 +3,30 @@
 use std::fmt::Display;
 
 use serde::de::{self, Expected, Unexpected};
-use tidegauge_source::text::{closest, one_line};
-
-use crate::node::Position;
+use tidegauge_source::text::closest;
 
 #[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct Error {
-    pub message: String,
-    pub fix: String,
-    pub missing_key: Option<&'static str>,
-    /// It comes only from leaving out a key that was reported already.
-    pub is_follow_up: bool,
-    /// The innermost key around the problem, and the place to show.
-    pub place: Option<(String, Position)>,
-    /// The value to leave out in the next attempt.
-    pub culprit: Option<Culprit>,
-}
-
-/// An item of a list can start where its first key does, so a place alone would be ambiguous.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Culprit {
-    Key(Position),
-    Item(Position),
-}
-
-impl Culprit {
-    pub fn at(self) -> Position {
-        let (Self::Key(at) | Self::Item(at)) = self;
-        at
-    }
+pub enum Error {
+    /// The map has one or more keys that are none of these.
+    #[error("unknown key")]
+    UnknownKeys { known: &'static [&'static str] },
+    #[error("the key {0} is missing")]
+    MissingKey(&'static str),
+    #[error("{message}")]
+    Invalid { message: String, fix: String },
 }
 
 impl Error {
-    fn new(message: impl Display, fix: impl Display) -> Box<Self> {
-        let (message, fix) = (message.to_string(), fix.to_string());
-        Box::new(Self { message, fix, missing_key: None, is_follow_up: false, place: None, culprit: None })
+    pub fn invalid(message: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self::Invalid { message: message.into(), fix: fix.into() }
+    }
+
+    pub fn fix(&self) -> String {
+        match self {
+            Self::UnknownKeys { known } => format!("use one of {}", known.join(", ")),
+            Self::MissingKey(key) => format!("add {key}:"),
+            Self::Invalid { fix, .. } => fix.clone(),
+        }
     }
 }
 
@@ -49,21 +37,29 @@ fn wanted(expected: &dyn Expected) -> String {
         "f32" | "f64" => "a number".into(),
         "u16" => "a whole number up to 65535".into(),
         "u8" | "u32" | "u64" | "usize" => "a whole number that is not negative".into(),
-        "i32" | "i64" => "a whole number".into(),
+        "i8" | "i16" | "i32" | "i64" => "a whole number".into(),
         "a boolean" => "true or false".into(),
         "a sequence" => "a list, such as [a, b]".into(),
-        other if other.starts_with("struct ") => "a map of keys".into(),
-        other if other.starts_with("enum ") => "one word".into(),
+        other if other.starts_with("struct ") || other.ends_with(" variant") => "a map of keys".into(),
+        // k8s-openapi gives the bare name of a struct.
+        other if other.starts_with(char::is_uppercase) && !other.contains(' ') => "a map of keys".into(),
         _ => expected,
     }
 }
 
-impl de::Error for Box<Error> {
-    /// By convention, the fix follows the first semicolon.
+fn choose_from(typed: &str, known: &[&str]) -> String {
+    match closest(typed, known.iter().copied()) {
+        Some(meant) => format!("did you mean {meant}? use one of {}", known.join(", ")),
+        None => format!("use one of {}", known.join(", ")),
+    }
+}
+
+impl de::Error for Error {
+    /// serde carries only text, so by convention the fix follows the first semicolon.
     fn custom<T: Display>(message: T) -> Self {
         let message = message.to_string();
         let (message, fix) = message.split_once("; ").unwrap_or((&message, "correct the value"));
-        Error::new(message, fix)
+        Self::invalid(message, fix)
     }
 
     fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
@@ -76,22 +72,22 @@ impl de::Error for Box<Error> {
             _ => ("text", ""),
         };
         let wanted = wanted(expected);
-        Error::new(format!("expected {wanted}, found {found}"), format!("write {wanted}{hint}"))
+        Self::invalid(format!("expected {wanted}, found {found}"), format!("write {wanted}{hint}"))
     }
 
     fn invalid_value(_: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        Error::new("the value is not allowed", format!("write {}", wanted(expected)))
+        Self::invalid("the value is not allowed", format!("write {}", wanted(expected)))
     }
 
     fn unknown_variant(typed: &str, known: &'static [&'static str]) -> Self {
-        let guess = closest(typed, known.iter().copied()).map(|name| format!("did you mean {name}? "));
-        let fix = format!("{}use one of {}", guess.unwrap_or_default(), known.join(", "));
-        Error::new(format!("unknown value {}", one_line(typed, 40)), fix)
+        Self::invalid("unknown value", choose_from(typed, known))
+    }
+
+    fn unknown_field(typed: &str, known: &'static [&'static str]) -> Self {
+        Self::invalid("unknown key", choose_from(typed, known))
     }
 
     fn missing_field(key: &'static str) -> Self {
-        let mut error = Error::new(format!("the key {key} is missing"), format!("add {key}:"));
-        error.missing_key = Some(key);
-        error
+        Self::MissingKey(key)
     }
 }

@@ -1,10 +1,10 @@
 //! The config that is being written. Nothing enters it that `check` would refuse.
 
-use anyhow::{Context as _, anyhow, ensure};
+use anyhow::{Context as _, bail, ensure};
 use serde_json::{Map, Value, json};
 use tidegauge_source::Context;
 
-use tidegauge_catalog::{Files, Kinds, Loader};
+use tidegauge_catalog::{Definition, Files, Kinds, Loader, Owner, Section};
 use tidegauge_server::api::forward::Forward;
 
 /// The server refuses a larger config.
@@ -39,11 +39,19 @@ impl Output {
 
     /// What `check` would say against a config of these metrics alone.
     pub fn check<'a>(&mut self, metrics: impl IntoIterator<Item = &'a Metric>) -> Result<(), String> {
-        let (mut sources, mut named) = (Map::new(), Map::new());
+        let mut sources = Map::new();
+        let mut named = Map::new();
         for metric in metrics {
             named.insert(metric.name.clone(), keys_with_source(metric, &mut sources));
         }
-        self.load(&json!({"sources": sources, "metrics": named}).to_string())
+        let mut definitions = Vec::new();
+        for (section, bodies) in [(Section::Source, &sources), (Section::Metric, &named)] {
+            definitions.extend(bodies.iter().map(|(name, body)| Definition::new(Owner::Central, section, name, body)));
+        }
+        match self.loader.load_definitions(&Owner::Central, &definitions) {
+            Ok(_) => Ok(()),
+            Err(problems) => Err(problems.first().map(ToString::to_string).unwrap_or_default()),
+        }
     }
 
     /// For a metric that has passed [`Self::check`].
@@ -56,15 +64,13 @@ impl Output {
         let metrics = yaml(&json!({"metrics": self.metrics}))?;
         let text = format!("# Imported from {origin}.\n{sources}\n{metrics}");
         ensure!(text.len() <= MAX_BYTES, "the config would pass the limit of 8 MiB; import only what HPAs use");
-        self.load(&text).map_err(|problem| anyhow!("the config as a whole would not pass `check`: {problem}"))?;
+        if let Err(problems) = self.loader.load::<Forward>(&Files::from_text("output", &text))
+            && let Some(first) = problems.iter().next()
+        {
+            // Its place is in a text that the user never sees.
+            bail!("the config as a whole would not pass `check`: {}; fix: {}", first.message, first.fix);
+        }
         Ok(text)
-    }
-
-    fn load(&mut self, text: &str) -> Result<(), String> {
-        let Err(problems) = self.loader.load::<Forward>(&Files::from_text("output", text)) else { return Ok(()) };
-        // The place is in a text that the user never sees.
-        let first = problems.lines().first().and_then(|line| line.split_once(": "));
-        Err(first.map_or("", |(_, problem)| problem).into())
     }
 }
 

@@ -1,6 +1,5 @@
 //! Finds the HPAs in a file of manifests.
 
-mod node;
 mod spec;
 #[cfg(test)]
 mod tests;
@@ -10,47 +9,63 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
+pub use tidegauge_catalog::tree::{Invalid, Node, parse_documents};
+pub use tidegauge_cluster::autoscaler::convert as from_object;
+use tidegauge_hpa::Autoscaler;
 use tidegauge_source::text::{self, Lookalike};
 
-use tidegauge_hpa::Autoscaler;
-
-pub use self::node::{Invalid, Node};
-pub use self::spec::from_object;
+use self::spec::ManifestHpa;
 
 const MAX_BYTES: u64 = 8 << 20;
-const NO_HPA: &str = "holds no object with `kind: HorizontalPodAutoscaler`";
 
 /// Reads YAML or JSON with any number of documents and lists. Other kinds of object are passed over; a file with
 /// no HPA is an error.
 pub fn read_manifests(path: &Path) -> anyhow::Result<Vec<Autoscaler>> {
     let text = read_text(path)?;
-    let autoscalers = parse_file(path, &text)?;
-    if autoscalers.is_empty() {
-        let hint = lookalike_hint(&text).unwrap_or_default();
-        bail!("{} {NO_HPA}{hint}", path.display());
+    let hpas = parse_file(path, &text)?;
+    if hpas.is_empty() {
+        return Err(no_hpa(path, &text));
     }
-    Ok(autoscalers)
+    Ok(hpas.into_iter().map(|hpa| hpa.autoscaler).collect())
 }
 
-/// Each HPA in a file or below a directory, with its file. One file's error does not hide the others.
+/// Each HPA in a file or below a directory, with its file. One file's error does not hide the others. A target whose
+/// type and key disagree gives an error beside its HPA.
 pub fn search_manifests(path: &Path) -> Vec<anyhow::Result<(PathBuf, Autoscaler)>> {
-    let mut found = Vec::new();
-    let mut add = |file: &Path, outcome: anyhow::Result<Vec<Autoscaler>>| match outcome {
-        Ok(autoscalers) => found.extend(autoscalers.into_iter().map(|autoscaler| Ok((file.to_owned(), autoscaler)))),
-        Err(error) => found.push(Err(error)),
+    let files = if path.is_dir() { manifest_files(path) } else { Ok(vec![path.to_owned()]) };
+    let files = match files {
+        Ok(files) => files,
+        Err(error) => return vec![Err(error)],
     };
-    if !path.is_dir() {
-        add(path, read_manifests(path));
-        return found;
-    }
-    match manifest_files(path) {
-        Ok(files) => files.iter().for_each(|file| add(file, read_text(file).and_then(|text| parse_file(file, &text)))),
-        Err(error) => add(path, Err(error)),
+    let mut found = Vec::new();
+    for file in files {
+        let hpas = read_text(&file).and_then(|text| match parse_file(&file, &text)? {
+            hpas if hpas.is_empty() && file == path => Err(no_hpa(path, &text)),
+            hpas => Ok(hpas),
+        });
+        match hpas {
+            Ok(hpas) => {
+                for ManifestHpa { autoscaler, mismatches } in hpas {
+                    found.extend(mismatches.iter().map(|mismatch| Err(anyhow!(with_place(&file, mismatch)))));
+                    found.push(Ok((file.clone(), autoscaler)));
+                }
+            }
+            Err(error) => found.push(Err(error)),
+        }
     }
     if found.is_empty() {
-        found.push(Err(anyhow!("{} {NO_HPA}", path.display())));
+        found.push(Err(no_hpa(path, "")));
     }
     found
+}
+
+fn no_hpa(path: &Path, text: &str) -> anyhow::Error {
+    let hint = lookalike_hint(text).unwrap_or_default();
+    anyhow!("{} holds no object with `kind: HorizontalPodAutoscaler`{hint}", path.display())
+}
+
+fn with_place(path: &Path, invalid: &Invalid) -> String {
+    format!("{}:{}: {invalid}", path.display(), invalid.line.max(1))
 }
 
 /// Passes over hidden entries, and over links to directories, which could form a loop.
@@ -76,10 +91,10 @@ fn read_text(path: &Path) -> anyhow::Result<String> {
     Ok(text::decode(&bytes).with_context(|| format!("cannot read {}", path.display()))?.into_owned())
 }
 
-fn parse_file(path: &Path, text: &str) -> anyhow::Result<Vec<Autoscaler>> {
+fn parse_file(path: &Path, text: &str) -> anyhow::Result<Vec<ManifestHpa>> {
     parse(text).map_err(|invalid| {
         let hint = lookalike_hint(text).unwrap_or_default();
-        anyhow!("{}:{}: {invalid}{hint}", path.display(), invalid.line.max(1))
+        anyhow!("{}{hint}", with_place(path, &invalid))
     })
 }
 
@@ -95,16 +110,8 @@ pub fn read_file(path: &Path, max_bytes: u64) -> anyhow::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub fn parse_documents(text: &str) -> Result<Vec<Node>, Invalid> {
-    serde_saphyr::from_multiple(text).map_err(|error| Invalid {
-        line: error.location().map_or(0, |location| location.line()),
-        // A snippet would show the neighbouring lines, which may belong to a Secret.
-        message: format!("not valid YAML: {}", text::one_line(&error.without_snippet().to_string(), 200)),
-    })
-}
-
-fn parse(text: &str) -> Result<Vec<Autoscaler>, Invalid> {
-    let mut autoscalers = Vec::new();
+fn parse(text: &str) -> Result<Vec<ManifestHpa>, Invalid> {
+    let mut hpas = Vec::new();
     for document in &parse_documents(text)? {
         let kind_of = |object: &Node| object.optional_text("kind").ok().flatten();
         let list_kind = kind_of(document).and_then(|kind| kind.strip_suffix("List").map(String::from));
@@ -112,11 +119,11 @@ fn parse(text: &str) -> Result<Vec<Autoscaler>, Invalid> {
         for object in objects {
             // The items of a typed list, as the API returns it, name no kind of their own.
             if kind_of(object).or(list_kind.clone()).as_deref() == Some("HorizontalPodAutoscaler") {
-                autoscalers.push(spec::read(object)?);
+                hpas.push(spec::read(object)?);
             }
         }
     }
-    Ok(autoscalers)
+    Ok(hpas)
 }
 
 /// Text pasted from a web page fails far from the character that is to blame.

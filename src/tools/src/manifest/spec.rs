@@ -1,204 +1,109 @@
-//! Validates and defaults one HPA, as kube-apiserver does.
+//! Reads one HPA of a manifest, and gives its parts and its problems their lines.
 
-use std::time::Duration;
+use k8s_openapi::api::autoscaling::{v1, v2};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use tidegauge_catalog::decode_object;
+use tidegauge_catalog::tree::{Invalid, Node, Position};
+use tidegauge_cluster::autoscaler::{self, InvalidHpa};
+use tidegauge_hpa::{Autoscaler, Metric, Place, Places};
 
-use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
-use tidegauge_source::{Condition, Requirement, Selector, parse_number};
-
-use super::node::{Invalid, Node};
-use tidegauge_hpa::{
-    Autoscaler, Behavior, Change, Metric, MetricKind, Places, Policy, Reference, Rules, Select, Target, thousandths,
-};
-
-const POSITIVE: std::ops::RangeInclusive<i32> = 1..=i32::MAX;
-const DEFAULT_CPU_PERCENT: i32 = 80;
-
-pub fn from_object(object: &HorizontalPodAutoscaler) -> anyhow::Result<Autoscaler> {
-    let metadata = serde_json::json!({"name": object.metadata.name, "namespace": object.metadata.namespace});
-    let manifest = serde_json::json!({"metadata": metadata, "spec": object.spec});
-    Ok(read(&serde_saphyr::from_str(&manifest.to_string())?)?)
+pub struct ManifestHpa {
+    pub autoscaler: Autoscaler,
+    /// Kubernetes admits these, but the HPA does not scale as its author meant.
+    pub mismatches: Vec<Invalid>,
 }
 
-pub(super) fn read(object: &Node) -> Result<Autoscaler, Invalid> {
-    object.with_keys(&["apiVersion", "kind", "metadata", "spec", "status"])?;
-    let versions = [("autoscaling/v2", false), ("autoscaling/v2beta2", false), ("autoscaling/v1", true)];
-    let is_v1 = object.get("apiVersion").map_or(Ok(false), |version| version.one_of(&versions))?;
-    let own_keys: &[&str] = if is_v1 { &["targetCPUUtilizationPercentage"] } else { &["metrics", "behavior"] };
-    let metadata = object.require("metadata")?;
-    let spec = object.require("spec")?;
-    spec.with_keys(&[&["scaleTargetRef", "minReplicas", "maxReplicas"], own_keys].concat())?;
-
-    let min_replicas = spec.get("minReplicas").map_or(Ok(1), |node| node.integer(0..=i32::MAX))?;
-    let mut metrics = spec.list("metrics")?.iter().map(read_metric).collect::<Result<Vec<_>, _>>()?;
-    if metrics.is_empty() {
-        let percent = spec.get("targetCPUUtilizationPercentage");
-        let percent = percent.map_or(Ok(DEFAULT_CPU_PERCENT), |node| node.integer(POSITIVE))?;
-        metrics.push(Metric {
-            kind: MetricKind::Resource,
-            name: "cpu".into(),
-            selector: Ok(Selector::default()),
-            target: Target::Utilization(thousandths(percent.into())),
-            line: spec.line,
-            places: Places::default(),
-        });
-    }
-    if min_replicas == 0 && metrics.iter().all(Metric::is_per_pod) {
-        return Err(spec.require("minReplicas")?.invalid("may be 0 only with an External or Object metric"));
-    }
-    Ok(Autoscaler {
-        name: metadata.require("name")?.text()?.into(),
-        namespace: metadata.optional_text("namespace")?,
-        scale_target: read_reference(spec.require("scaleTargetRef")?)?,
-        min_replicas,
-        max_replicas: spec.require("maxReplicas")?.integer(min_replicas.max(1)..=i32::MAX)?,
-        metrics,
-        behavior: spec.get("behavior").map(read_behavior).transpose()?,
-    })
+#[derive(Clone, Copy)]
+enum Version {
+    V1,
+    V2,
 }
 
-fn read_reference(node: &Node) -> Result<Reference, Invalid> {
-    node.with_keys(&["apiVersion", "kind", "name"])?;
-    Ok(Reference {
-        api_version: node.optional_text("apiVersion")?,
-        kind: node.require("kind")?.text()?.into(),
-        name: node.require("name")?.text()?.into(),
-    })
-}
+/// v2beta2 has the keys of v2.
+const VERSIONS: [(&str, Version); 3] =
+    [("autoscaling/v2", Version::V2), ("autoscaling/v2beta2", Version::V2), ("autoscaling/v1", Version::V1)];
 
-fn read_metric(node: &Node) -> Result<Metric, Invalid> {
-    let (block_key, keys): (&str, &[&str]) = node.require("type")?.one_of(&[
-        ("External", ("external", &["metric", "target"][..])),
-        ("Object", ("object", &["metric", "target", "describedObject"])),
-        ("Pods", ("pods", &["metric", "target"])),
-        ("Resource", ("resource", &["name", "target"])),
-        ("ContainerResource", ("containerResource", &["name", "target", "container"])),
-    ])?;
-    let block = node.with_keys(&["type", block_key])?.require(block_key)?.with_keys(keys)?;
-    let kind = match block_key {
-        "external" => MetricKind::External,
-        "object" => MetricKind::Object(read_reference(block.require("describedObject")?)?),
-        "pods" => MetricKind::Pods,
-        _ => MetricKind::Resource,
-    };
-    let identifier = match kind {
-        MetricKind::Resource => block,
-        _ => block.require("metric")?.with_keys(&["name", "selector"])?,
-    };
-    let selector = identifier.get("selector").map(read_selector).transpose()?.unwrap_or_default();
-    let (name, target) = (identifier.require("name")?, block.require("target")?);
-    Ok(Metric {
-        name: name.text()?.into(),
-        // The round trip through text applies the rules for keys and values.
-        selector: match selector.to_string().parse::<Selector>() {
-            Ok(parsed) if parsed == selector => Ok(parsed),
-            Ok(_) => Err("a key or value holds a character that labels cannot have".into()),
-            Err(error) => Err(error.to_string()),
-        },
-        target: read_target(target, &kind)?,
-        kind,
-        line: node.line,
-        places: Places {
-            name: name.place,
-            selector: identifier.get("selector").unwrap_or(name).place,
-            target: target.get("type").unwrap_or(target).place,
-        },
-    })
-}
-
-fn read_selector(node: &Node) -> Result<Selector, Invalid> {
-    node.with_keys(&["matchLabels", "matchExpressions"])?;
-    let mut requirements = Vec::new();
-    for label in node.get("matchLabels").map(Node::entries).transpose()?.unwrap_or_default() {
-        requirements
-            .push(Requirement { key: label.key().into(), condition: Condition::In(vec![label.text()?.into()]) });
-    }
-    for expression in node.list("matchExpressions")? {
-        expression.with_keys(&["key", "operator", "values"])?;
-        let values = expression.list("values")?.iter().map(|value| value.text().map(String::from));
-        let condition = expression.require("operator")?.one_of::<fn(Vec<String>) -> Condition>(&[
-            ("In", Condition::In),
-            ("NotIn", Condition::NotIn),
-            ("Exists", |_| Condition::Present),
-            ("DoesNotExist", |_| Condition::Absent),
-        ])?(values.collect::<Result<_, _>>()?);
-        requirements.push(Requirement { key: expression.require("key")?.text()?.into(), condition });
-    }
-    Ok(requirements.into_iter().collect())
-}
-
-/// Only for an Object metric does the controller go by `type`; for the others, by the field that is set.
-fn read_target(node: &Node, kind: &MetricKind) -> Result<Target, Invalid> {
-    node.with_keys(&["type", "value", "averageValue", "averageUtilization"])?;
-    let types = [("Value", "value"), ("AverageValue", "averageValue"), ("Utilization", "averageUtilization")];
-    let key_of_type = node.require("type")?.one_of(&types)?;
-    let allowed: &[&str] = match kind {
-        MetricKind::Object(_) if key_of_type != "averageUtilization" => &[key_of_type],
-        MetricKind::External | MetricKind::Object(_) => &["value", "averageValue"],
-        MetricKind::Pods => &["averageValue"],
-        MetricKind::Resource => &["averageValue", "averageUtilization"],
-    };
-    let given: Vec<&Node> = allowed.iter().filter_map(|key| node.get(key)).collect();
-    let [field] = given[..] else {
-        let choice = if allowed.len() > 1 { "either " } else { "" };
-        return Err(node.invalid(format!("needs {choice}`{}`", allowed.join("` or `"))));
-    };
-    if field.key() == "averageUtilization" {
-        return Ok(Target::Utilization(thousandths(field.integer(POSITIVE)?.into())));
-    }
-    let quantity = read_quantity(field)?;
-    if quantity == 0.0 {
-        return Err(field.invalid("must be above 0"));
-    }
-    let target = thousandths(quantity).max(1);
-    Ok(if field.key() == "value" { Target::Value(target) } else { Target::AverageValue(target) })
-}
-
-fn read_quantity(node: &Node) -> Result<f64, Invalid> {
-    parse_number(node.text()?)
-        .filter(|quantity| quantity.is_finite() && *quantity >= 0.0)
-        .ok_or_else(|| node.invalid("must be a quantity that is not negative, such as 800, 500m or 2k"))
-}
-
-fn read_behavior(node: &Node) -> Result<Behavior, Invalid> {
-    node.with_keys(&["scaleUp", "scaleDown"])?;
-    let defaults = Behavior::default();
-    Ok(Behavior {
-        up: read_rules(node.get("scaleUp"), defaults.up)?,
-        down: read_rules(node.get("scaleDown"), defaults.down)?,
-    })
-}
-
-fn read_rules(node: Option<&Node>, mut rules: Rules) -> Result<Rules, Invalid> {
-    let Some(node) = node else { return Ok(rules) };
-    node.with_keys(&["stabilizationWindowSeconds", "selectPolicy", "policies", "tolerance"])?;
-    if let Some(window) = node.get("stabilizationWindowSeconds") {
-        rules.window = seconds(window.integer(0..=3600)?);
-    }
-    if let Some(select) = node.get("selectPolicy") {
-        rules.select = select.one_of(&[("Max", Select::Max), ("Min", Select::Min), ("Disabled", Select::Disabled)])?;
-    }
-    if let Some(tolerance) = node.get("tolerance") {
-        rules.tolerance = read_quantity(tolerance)?;
-    }
-    if let Some(policies) = node.get("policies") {
-        rules.policies = node.list("policies")?.iter().map(read_policy).collect::<Result<_, _>>()?;
-        if rules.policies.is_empty() {
-            return Err(policies.invalid("is empty; add a policy, or leave the key out for the default"));
+pub fn read(manifest: &Node) -> Result<ManifestHpa, Invalid> {
+    let object = decode(manifest)?;
+    let mut autoscaler = autoscaler::convert(&object).map_err(|error| locate(manifest, &error))?;
+    let spec = manifest.require("spec")?;
+    let written_metrics = spec.list("metrics")?;
+    for (index, metric) in autoscaler.metrics.iter_mut().enumerate() {
+        match written_metrics.get(index) {
+            Some(written) => add_places(metric, written)?,
+            None => metric.line = spec.line,
         }
     }
-    Ok(rules)
+    let mismatches = autoscaler::mismatched_targets(&object).iter().map(|error| locate(manifest, error)).collect();
+    Ok(ManifestHpa { autoscaler, mismatches })
 }
 
-fn read_policy(node: &Node) -> Result<Policy, Invalid> {
-    node.with_keys(&["type", "value", "periodSeconds"])?;
-    let change =
-        node.require("type")?.one_of::<fn(i32) -> Change>(&[("Pods", Change::Pods), ("Percent", Change::Percent)])?;
-    Ok(Policy {
-        change: change(node.require("value")?.integer(POSITIVE)?),
-        period: seconds(node.require("periodSeconds")?.integer(1..=1800)?),
+/// The rest of `metadata`, and `status`, do not change what the HPA does, so they may hold anything.
+fn decode(manifest: &Node) -> Result<v2::HorizontalPodAutoscaler, Invalid> {
+    manifest.with_keys(&["apiVersion", "kind", "metadata", "spec", "status"])?;
+    let version = manifest.get("apiVersion").map_or(Ok(Version::V2), |version| version.one_of(&VERSIONS))?;
+    let metadata = manifest.require("metadata")?;
+    let metadata = ObjectMeta {
+        name: metadata.optional_text("name")?,
+        namespace: metadata.optional_text("namespace")?,
+        ..ObjectMeta::default()
+    };
+    let spec = manifest.require("spec")?;
+    let spec = match version {
+        Version::V1 => decode_v1(spec)?,
+        Version::V2 => decode_object(spec)?,
+    };
+    Ok(v2::HorizontalPodAutoscaler { metadata, spec: Some(spec), status: None })
+}
+
+fn decode_v1(spec: &Node) -> Result<v2::HorizontalPodAutoscalerSpec, Invalid> {
+    // Checked here, since a problem found in the converted object would name a key of v2.
+    if let Some(percent) = spec.get("targetCPUUtilizationPercentage") {
+        percent.integer(1..=i32::MAX)?;
+    }
+    let spec: v1::HorizontalPodAutoscalerSpec = decode_object(spec)?;
+    let v1::CrossVersionObjectReference { api_version, kind, name } = spec.scale_target_ref;
+    Ok(v2::HorizontalPodAutoscalerSpec {
+        scale_target_ref: v2::CrossVersionObjectReference { api_version, kind, name },
+        min_replicas: spec.min_replicas,
+        max_replicas: spec.max_replicas,
+        metrics: spec.target_cpu_utilization_percentage.map(|percent| vec![cpu_metric(percent)]),
+        behavior: None,
     })
 }
 
-fn seconds(count: i32) -> Duration {
-    Duration::from_secs(count.unsigned_abs().into())
+fn cpu_metric(percent: i32) -> v2::MetricSpec {
+    let target =
+        v2::MetricTarget { type_: "Utilization".into(), average_utilization: Some(percent), ..Default::default() };
+    let resource = Some(v2::ResourceMetricSource { name: "cpu".into(), target });
+    v2::MetricSpec { type_: "Resource".into(), resource, ..Default::default() }
+}
+
+/// A field that is absent gets the line of the nearest one that is there.
+fn locate(manifest: &Node, error: &InvalidHpa) -> Invalid {
+    let (nodes, absent) = manifest.follow(&error.field);
+    let nearest = nodes.last().copied().unwrap_or(manifest);
+    match absent.split('.').next() {
+        None | Some("") => nearest.invalid(&error.problem),
+        Some(key) => nearest.invalid(format!("needs `{key}`, indented below it")),
+    }
+}
+
+fn add_places(metric: &mut Metric, written: &Node) -> Result<(), Invalid> {
+    metric.line = written.line;
+    // Beside `type`, a valid metric has one block, which holds the target.
+    let Some(block) = written.entries()?.iter().find(|entry| entry.get("target").is_some()) else { return Ok(()) };
+    let identifier = block.get("metric").unwrap_or(block);
+    let name = identifier.require("name")?;
+    metric.places = Places {
+        name: place(name),
+        selector: place(identifier.get("selector").unwrap_or(name)),
+        target: place(block.require("target")?.require("type")?),
+    };
+    Ok(())
+}
+
+fn place(node: &Node) -> Place {
+    let Position { line, column } = node.position();
+    Place { line, column }
 }

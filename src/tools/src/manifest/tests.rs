@@ -18,6 +18,10 @@ fn manifest(metrics: &str, more: &str) -> String {
     )
 }
 
+fn parse(text: &str) -> Result<Vec<Autoscaler>, Invalid> {
+    Ok(super::parse(text)?.into_iter().map(|hpa| hpa.autoscaler).collect())
+}
+
 fn autoscaler(metrics: &str, more: &str) -> Autoscaler {
     parse(&manifest(metrics, more)).unwrap().remove(0)
 }
@@ -125,6 +129,10 @@ fn errors_name_the_line_and_the_cause() {
         (manifest(&PER_POD.replace("averageValue", "value"), ""), 7, "`target` needs `averageValue`"),
         (manifest(QUEUE, "behavior:\n  scaleUp: {}"), 9, "check its indentation"),
         (manifest(QUEUE, "maxReplicas: 3"), 8, "not valid YAML"),
+        (manifest(QUEUE, "minReplicas: many"), 8, "`minReplicas` is not valid: expected a whole number"),
+        (manifest(QUEUE, "").replace("maxReplicas: 50", ""), 4, "`spec` needs `maxReplicas`"),
+        (manifest(&QUEUE.replace("name: queue", "nmae: queue"), ""), 7, "did you mean `name`?"),
+        (manifest(&QUEUE.replace("External", "Pods"), ""), 7, "needs `pods`"),
     ];
     for (text, line, cause) in cases {
         let invalid = parse(&text).unwrap_err();
@@ -140,4 +148,26 @@ fn an_illegal_selector_is_admitted_but_marked() {
     };
     assert_eq!(with("mail").unwrap().to_string(), "q=mail");
     assert!(with("http://x").is_err() && with("a,b").is_err());
+}
+
+#[test]
+fn older_versions_are_read_with_their_own_keys() {
+    let v2 = manifest(QUEUE, "");
+    assert_eq!(parse(&v2.replace("/v2", "/v2beta2")).unwrap(), parse(&v2).unwrap());
+
+    let v1 = v2.replace("/v2", "/v1");
+    assert!(parse(&v1).unwrap_err().message.contains("`metrics` is not a key here"));
+    let cpu =
+        |key: &str| parse(&v1.replace(&format!("metrics: [{QUEUE}]"), key)).map(|found| found[0].metrics[0].target);
+    assert_eq!(cpu("targetCPUUtilizationPercentage: 50").unwrap(), Target::Utilization(50_000));
+    assert_eq!(cpu("").unwrap(), Target::Utilization(80_000));
+    assert_eq!(cpu("targetCPUUtilizationPercentage: 0").unwrap_err().line, 7);
+}
+
+#[test]
+fn a_type_that_disagrees_with_its_key_is_found_and_scales_as_the_key_says() {
+    let hpa = super::parse(&manifest(&QUEUE.replace("averageValue", "value"), "")).unwrap().remove(0);
+    assert_eq!(hpa.autoscaler.metrics[0].target, Target::Value(10_000));
+    let [mismatch] = &hpa.mismatches[..] else { panic!("{:?}", hpa.mismatches) };
+    assert!(mismatch.line == 7 && mismatch.message.contains("is AverageValue, but `value` is set"), "{mismatch:?}");
 }

@@ -20,7 +20,9 @@ pub fn repair(text: &str) -> (Cow<'_, str>, Vec<Stray>) {
     }
     let mut repaired = String::with_capacity(text.len());
     for (text, line) in text.split_inclusive('\n').zip(1..) {
-        let (mut quote, mut is_comment, mut previous) = (None, false, ' ');
+        let mut quote = None;
+        let mut is_comment = false;
+        let mut previous = ' ';
         let strays_before = strays.len();
         for (character, column) in text.chars().zip(1..) {
             match character {
@@ -32,7 +34,11 @@ pub fn repair(text: &str) -> (Cow<'_, str>, Vec<Stray>) {
                 _ => {}
             }
             previous = character;
-            let Some(lookalike) = Lookalike::of(character).filter(|_| quote.is_none() && !is_comment) else {
+            if quote.is_some() || is_comment {
+                repaired.push(character);
+                continue;
+            }
+            let Some(lookalike) = Lookalike::of(character) else {
                 repaired.push(character);
                 continue;
             };

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::Problems;
+use super::problems::{FileProblem, Place, Problems};
 
 /// For all files together.
 const MAX_BYTES: usize = 8 << 20;
@@ -11,10 +11,10 @@ const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
 /// The bytes of a config. Comparing two tells whether it changed.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Files(pub(super) Vec<File>);
+pub struct Files(pub(crate) Vec<File>);
 
 #[derive(Clone, PartialEq, Eq)]
-pub struct File {
+pub(crate) struct File {
     pub name: String,
     pub bytes: Vec<u8>,
 }
@@ -30,7 +30,7 @@ impl Files {
                 .and_then(|file| file.take(room as u64 + 1).read_to_end(&mut bytes))
                 .map_err(|error| unreadable(&path, &error))?;
             room = room.checked_sub(bytes.len()).ok_or_else(|| {
-                Problems::of_file(
+                refuse(
                     &path,
                     "the config is larger than the limit of 8 MiB",
                     "check that --config names the right path",
@@ -67,15 +67,15 @@ fn list(directory: &Path) -> Result<Vec<PathBuf>, Problems> {
     });
     paths.sort();
     if paths.is_empty() {
-        return Err(Problems::of_file(
-            directory,
-            "the directory has no config file",
-            "add a *.yaml, *.yml or *.json file",
-        ));
+        return Err(refuse(directory, "the directory has no config file", "add a *.yaml, *.yml or *.json file"));
     }
     Ok(paths)
 }
 
 fn unreadable(path: &Path, error: &std::io::Error) -> Problems {
-    Problems::of_file(path, &format!("cannot read it: {error}"), "check the path and its permissions")
+    refuse(path, &format!("cannot read it: {error}"), "check the path and its permissions")
+}
+
+fn refuse(path: &Path, message: &str, fix: &str) -> Problems {
+    FileProblem::new(Place::of_file(path.display()), message, fix).into()
 }
