@@ -30,4 +30,8 @@ printf '#!/usr/bin/env bash\nNODE_PATH=%q exec %q "$@"\n' "$home/npm/node_module
   >"$tools/bin/node-with-queues"
 chmod +x "$tools/bin/node-with-queues"
 
+environment go go-nocgo=1.26.3
+CGO_ENABLED=0 "$home/go/bin/go" build -C "$(dirname "$0")/../../sources/builtin/tests/sources/redis/drivers/asynq" \
+  -buildvcs=false -trimpath -o "$tools/bin/asynq-jobs"
+
 "$(dirname "$0")/apt-install" ruby-sidekiq php-cli php-redis php-illuminate-{queue,redis,events}

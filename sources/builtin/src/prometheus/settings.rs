@@ -18,7 +18,7 @@ http_settings! {
         url: OneOrMany,
         /// More parameters to send with each query, each with one value or a list.
         parameters: Option<BTreeMap<String, Value>>,
-        /// Serve a reply that the server marks as partial, with a warning, where it would be a failure.
+        /// Serve a reply that the server marks as partial, as a lower bound, where it would be a failure.
         #[serde(default)]
         allow_partial: bool,
     }

@@ -13,15 +13,19 @@ mod stream;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use tidegauge_source::{Arguments, Context, Query, Reading, SettingErrors, Source, SourceError, Template, Timing};
+use tidegauge_source::{
+    Arguments, Context, Measure, Query, Reading, SettingErrors, Source, SourceError, Template, Timing,
+};
 
 use self::client::{Client, Session};
 use self::hints::{KeyHints, MissingKey};
 use self::query::RedisQuery;
+use self::queue::Scans;
 
 pub(crate) struct Redis {
     client: Client,
     hints: KeyHints,
+    scans: Scans,
 }
 
 #[async_trait]
@@ -32,11 +36,15 @@ impl Source for Redis {
     type Query = RedisQuery;
 
     fn build(settings: Self::Settings, _: &Context) -> Result<Self, SettingErrors> {
-        Ok(Self { client: settings.into_client()?, hints: KeyHints::default() })
+        Ok(Self { client: settings.into_client()?, hints: KeyHints::default(), scans: Scans::default() })
     }
 
     fn prepare(&self, keys: Self::Keys, _: Timing) -> Result<RedisQuery, SettingErrors> {
         keys.validate()
+    }
+
+    fn signal(&self, query: &RedisQuery, measure: Measure) -> Option<RedisQuery> {
+        query.signal(measure)
     }
 
     fn timeout(&self) -> Duration {
@@ -66,11 +74,11 @@ impl Redis {
             RedisQuery::Value { key, field } => {
                 Lookup::Found(plain::value(session, &fill(key), field.as_ref().map(fill)).await?)
             }
-            RedisQuery::Stream { key, group, measure } => {
-                stream::read(session, &fill(key), &fill(group), *measure).await?
+            RedisQuery::Stream { key, group, measure, age_of } => {
+                stream::read(session, &fill(key), &fill(group), *measure, *age_of).await?
             }
             RedisQuery::Queue { name, prefix, library, measure } => {
-                library.read(session, &fill(prefix), &fill(name), *measure).await?
+                library.read(session, &self.scans, &fill(prefix), &fill(name), *measure).await?
             }
         };
         let mut reading = match found {
@@ -87,7 +95,9 @@ impl Redis {
             }
             Lookup::Missing(missing) => Reading::scalar(0.0).with_warning(self.hints.explain(session, missing).await),
         };
-        reading.warnings.extend(session.lower_bound_reason.take().map(|why| format!("this is a lower bound: {why}")));
+        if let Some(why) = session.lower_bound_reason.take() {
+            reading = reading.at_least(format!("this is a lower bound: {why}"));
+        }
         Ok(reading)
     }
 }

@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidegauge_source::{Arguments, Query, SettingErrors, Template};
+use tidegauge_source::{Arguments, Measure, Query, SettingErrors, Template};
 
-use super::queue::{Library, LibraryName, Priorities};
-use super::stats::Measure;
+use super::queue::{Library, LibraryName, TransportOptions};
+use super::stream::AgeOf;
 use tidegauge_kit::client::refuse_lookalikes;
 use tidegauge_kit::one_or_many::OneOrMany;
 
@@ -37,14 +37,17 @@ pub struct Keys {
     prefix: Option<String>,
     /// With Celery: the transport option `sep`.
     separator: Option<String>,
-    /// With Celery: the transport option `priority_steps`. Default: [0, 3, 6, 9].
+    /// With Celery: the transport option `priority_steps`. Default: every step from 0 to 9.
     priority_steps: Option<Vec<u32>>,
+    /// With Celery: the transport option `unacked_key`. Default: `unacked`.
+    unacked_key: Option<String>,
 }
 
+#[derive(Clone)]
 pub enum RedisQuery {
     Length(Vec<Template>),
     Value { key: Template, field: Option<Template> },
-    Stream { key: Template, group: Template, measure: Measure },
+    Stream { key: Template, group: Template, measure: Measure, age_of: AgeOf },
     Queue { name: Template, prefix: Template, library: Library, measure: Measure },
 }
 
@@ -65,7 +68,12 @@ impl Keys {
             let missing =
                 || SettingErrors::one("stream", "a stream needs its consumer group", "add group, or use length");
             let group = errors.keep(self.group.ok_or_else(missing).and_then(|group| name("group", &group)));
-            errors.keep(name("stream", &key)).zip(group).map(|(key, group)| RedisQuery::Stream { key, group, measure })
+            errors.keep(name("stream", &key)).zip(group).map(|(key, group)| RedisQuery::Stream {
+                key,
+                group,
+                measure,
+                age_of: AgeOf::Unfinished,
+            })
         } else if let Some(queue) = &self.queue {
             let name = errors.keep(name("queue", queue));
             let library = errors.keep(self.library(measure));
@@ -98,6 +106,7 @@ impl Keys {
             ("prefix", self.prefix.is_some(), queue, "queue"),
             ("separator", self.separator.is_some(), celery, "a celery queue"),
             ("prioritySteps", self.priority_steps.is_some(), celery, "a celery queue"),
+            ("unackedKey", self.unacked_key.is_some(), celery, "a celery queue"),
         ];
         for (field, is_set, applies, owner) in options {
             if is_set && !applies {
@@ -111,8 +120,8 @@ impl Keys {
         let fix = "add library: celery, bullmq, sidekiq, rq, laravel or asynq; for a plain list, use length";
         let name = self.library.ok_or_else(|| SettingErrors::one("library", "a queue needs its library", fix))?;
         let mut errors = SettingErrors::default();
-        if name == LibraryName::Celery && measure == Measure::Age {
-            errors.push("measure", "Celery does not record when a task was sent", "use backlog or waiting");
+        if let Some(reason) = name.why_not(measure) {
+            errors.push("measure", reason, "use backlog or waiting");
         }
         if self.priority_steps.as_ref().is_some_and(|steps| !(1..=MAX_PRIORITY_STEPS).contains(&steps.len())) {
             let message = format!("there must be 1 to {MAX_PRIORITY_STEPS} steps");
@@ -120,8 +129,15 @@ impl Keys {
         }
         errors.keep(refuse_lookalikes("separator", self.separator.as_deref().unwrap_or_default()));
         let prefix = errors.keep(template("prefix", &name.key_prefix(self.prefix.as_deref())));
-        let priorities = Priorities::new(self.separator.clone(), self.priority_steps.clone());
-        errors.or(prefix.map(|prefix| (Library { name, priorities }, prefix)))
+        if let Some(key) = &self.unacked_key {
+            errors.keep(refuse_lookalikes("unackedKey", key));
+            if key.is_empty() || key.contains("<<") {
+                errors.push("unackedKey", "the key is empty, or holds a placeholder", "copy Celery's unacked_key");
+            }
+        }
+        let transport =
+            TransportOptions::new(self.separator.clone(), self.priority_steps.clone(), self.unacked_key.clone());
+        errors.or(prefix.map(|prefix| (Library { name, transport }, prefix)))
     }
 }
 
@@ -141,6 +157,22 @@ fn template(field: &str, text: &str) -> Result<Template, SettingErrors> {
 }
 
 impl RedisQuery {
+    /// The query for another measure of the same queue, if that one can be relied on.
+    pub fn signal(&self, wanted: Measure) -> Option<Self> {
+        let mut signal = self.clone();
+        match &mut signal {
+            Self::Length(_) if wanted == Measure::Waiting => {}
+            Self::Stream { measure, age_of, .. } => {
+                *measure = wanted;
+                // An entry that a worker holds for long has not waited for long.
+                *age_of = AgeOf::Undelivered;
+            }
+            Self::Queue { library, measure, .. } if library.name.has_signal(wanted) => *measure = wanted,
+            _ => return None,
+        }
+        Some(signal)
+    }
+
     /// Whether an idle queue may have no key of its own, so that only memory tells it from a misspelt one.
     pub fn has_no_key_when_idle(&self) -> bool {
         matches!(
@@ -171,15 +203,18 @@ impl Query for RedisQuery {
             Self::Length(keys) => format!("length of {}", keys.iter().map(show).collect::<Vec<_>>().join(" + ")),
             Self::Value { key, field: None } => format!("GET {}", show(key)),
             Self::Value { key, field: Some(field) } => format!("HGET {} {}", show(key), show(field)),
-            Self::Stream { key, group, measure } => {
-                format!("{} of the group {} of the stream {}", measure.name(), show(group), show(key))
+            Self::Stream { key, group, measure: Measure::Age, age_of: AgeOf::Undelivered } => {
+                format!("age of what waits for the group {} of the stream {}", show(group), show(key))
+            }
+            Self::Stream { key, group, measure, .. } => {
+                format!("{} of the group {} of the stream {}", measure.as_str(), show(group), show(key))
             }
             Self::Queue { name, prefix, library, measure } => {
                 let library = library.name.title();
                 let name = show(name);
                 format!(
                     "{} of the {library} queue {name}, in keys with the prefix \"{}\"",
-                    measure.name(),
+                    measure.as_str(),
                     show(prefix)
                 )
             }

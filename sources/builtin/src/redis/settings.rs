@@ -88,9 +88,6 @@ impl Settings {
         addresses.dedup();
 
         let database = shared.database.unwrap_or(0);
-        if self.cluster && database != 0 {
-            errors.push("cluster", "a Cluster has only database 0", "remove the database number");
-        }
         if self.tls.is_some() && shared.is_encrypted == Some(false) {
             errors.push("tls", "tls is set, but the URL asks for a plain connection", "start the URL with rediss://");
         }

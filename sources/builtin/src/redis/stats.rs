@@ -1,43 +1,8 @@
-//! What can be asked of a stream group or a job queue.
+//! The figures of a stream group or a job queue.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(rename = "RedisMeasure")]
-pub enum Measure {
-    /// Waiting plus running.
-    #[default]
-    Backlog,
-    /// Jobs that a free worker could start now.
-    Waiting,
-    /// Jobs that workers hold.
-    Running,
-    /// Seconds that the oldest job has waited.
-    Age,
-}
-
-impl Measure {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Backlog => "backlog",
-            Self::Waiting => "waiting",
-            Self::Running => "running",
-            Self::Age => "age",
-        }
-    }
-
-    pub fn counts_waiting(self) -> bool {
-        matches!(self, Self::Backlog | Self::Waiting)
-    }
-
-    pub fn counts_running(self) -> bool {
-        matches!(self, Self::Backlog | Self::Running)
-    }
-}
+use tidegauge_source::Measure;
 
 /// A reader fills in at least what the measure needs.
 #[derive(Default)]
@@ -46,6 +11,8 @@ pub struct QueueStats {
     pub running: f64,
     /// When the oldest job began to wait, in Unix seconds.
     pub oldest: Option<f64>,
+    pub arrived: Option<f64>,
+    pub completed: Option<f64>,
 }
 
 impl QueueStats {
@@ -53,15 +20,32 @@ impl QueueStats {
         self.oldest = moments.into_iter().chain(self.oldest).reduce(f64::min);
     }
 
-    pub fn get(&self, measure: Measure) -> f64 {
+    /// `None` for a counter that Redis does not hold.
+    pub fn get(&self, measure: Measure) -> Option<f64> {
         match measure {
-            Measure::Backlog => self.waiting + self.running,
-            Measure::Waiting => self.waiting,
-            Measure::Running => self.running,
+            Measure::Backlog => Some(self.waiting + self.running),
+            Measure::Waiting => Some(self.waiting),
+            Measure::Running => Some(self.running),
             // A producer's clock may run ahead of ours.
-            Measure::Age => self.oldest.map_or(0.0, |oldest| (unix_now() - oldest).max(0.0)),
+            Measure::Age => Some(self.oldest.map_or(0.0, |oldest| (unix_now() - oldest).max(0.0))),
+            Measure::Arrived => self.arrived,
+            Measure::Completed => self.completed,
+            _ => None,
         }
     }
+}
+
+pub fn counts_waiting(measure: Measure) -> bool {
+    matches!(measure, Measure::Backlog | Measure::Waiting)
+}
+
+pub fn counts_running(measure: Measure) -> bool {
+    matches!(measure, Measure::Backlog | Measure::Running)
+}
+
+/// Whether the measure grows with the jobs that wait.
+pub fn is_demand(measure: Measure) -> bool {
+    counts_waiting(measure) || measure == Measure::Age
 }
 
 /// Our own clock, since `TIME` is not a read command.

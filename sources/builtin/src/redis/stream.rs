@@ -5,13 +5,13 @@ use std::fmt;
 
 use redis::{FromRedisValue, ParsingError, Value};
 use tidegauge_source::text::list_some;
-use tidegauge_source::{ErrorKind, Reading, SourceError};
+use tidegauge_source::{ErrorKind, Measure, Reading, SourceError};
 
 use super::Lookup;
 use super::client::{Command, Session};
 use super::hints::{MissingKey, Search};
 use super::pager::Pager;
-use super::stats::{Measure, QueueStats};
+use super::stats::{QueueStats, counts_waiting};
 
 /// Redis' own `lag` is absent on 6, null after some deletes, and too high after some trims. Up to these limits
 /// we count for ourselves.
@@ -62,6 +62,16 @@ struct Group {
     pending: u64,
     last_delivered: Id,
     lag: Option<i64>,
+    entries_read: Option<u64>,
+}
+
+impl Group {
+    fn acknowledged(&self) -> Option<u64> {
+        if self.last_delivered == (Id { milliseconds: 0, sequence: 0 }) {
+            return Some(0);
+        }
+        Some(self.entries_read?.saturating_sub(self.pending))
+    }
 }
 
 impl FromRedisValue for Group {
@@ -73,11 +83,26 @@ impl FromRedisValue for Group {
             pending: u64::from_redis_value(take("pending"))?,
             last_delivered: Id::from_redis_value(take("last-delivered-id"))?,
             lag: Option::from_redis_value(take("lag"))?,
+            entries_read: Option::from_redis_value(take("entries-read"))?,
         })
     }
 }
 
-pub async fn read(session: &mut Session<'_>, key: &str, group: &str, measure: Measure) -> Result<Lookup, SourceError> {
+/// The entries that `age` looks at.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AgeOf {
+    Undelivered,
+    /// Also those that are delivered and not acknowledged.
+    Unfinished,
+}
+
+pub async fn read(
+    session: &mut Session<'_>,
+    key: &str,
+    group: &str,
+    measure: Measure,
+    age_of: AgeOf,
+) -> Result<Lookup, SourceError> {
     let [groups, length, first] = session
         .pipeline([Command::new("XINFO GROUPS", key), Command::new("XLEN", key), range(key, "-", "+", 1)])
         .await?;
@@ -93,13 +118,25 @@ pub async fn read(session: &mut Session<'_>, key: &str, group: &str, measure: Me
     };
     let mut stats = QueueStats { running: group.pending as f64, ..QueueStats::default() };
     if let Some(first) = first.read::<Vec<Id>>()?.pop() {
-        if measure.counts_waiting() {
+        if counts_waiting(measure) {
             stats.waiting = undelivered(session, key, group, length.read()?, first).await? as f64;
         } else if measure == Measure::Age {
-            stats.note_waiting_since(oldest_unfinished(session, key, group, first).await?);
+            stats.note_waiting_since(oldest_entry(session, key, group, first, age_of).await?);
         }
     }
-    Ok(Lookup::Found(Reading::scalar(stats.get(measure))))
+    if measure == Measure::Arrived {
+        let mut fields: HashMap<String, Value> = session.one(Command::new("XINFO STREAM", key)).await?.read()?;
+        stats.arrived = fields.remove("entries-added").and_then(|count| f64::from_redis_value(count).ok());
+    }
+    stats.completed = group.acknowledged().map(|count| count as f64);
+    let value = stats.get(measure).ok_or_else(|| {
+        let cause = "that needs Redis 7, and for a group that was moved or lost entries, that it has caught up since";
+        SourceError::new(
+            ErrorKind::BadReply,
+            format!("Redis has no count of {} entries for {key}: {cause}", measure.as_str()),
+        )
+    })?;
+    Ok(Lookup::Found(Reading::scalar(value)))
 }
 
 fn range(key: &str, start: impl ToString, end: impl ToString, count: u64) -> Command {
@@ -141,17 +178,18 @@ async fn undelivered(
     Ok(counted)
 }
 
-/// When the oldest entry that is undelivered or unacknowledged was added.
-async fn oldest_unfinished(
+/// When the oldest entry was added.
+async fn oldest_entry(
     session: &mut Session<'_>,
     key: &str,
     group: &Group,
     first: Id,
+    age_of: AgeOf,
 ) -> Result<Option<f64>, SourceError> {
     let mut oldest = session.one(range(key, group.last_delivered.next(), "+", 1)).await?.read::<Vec<Id>>()?.pop();
     // An entry stays pending after it is deleted or trimmed, though nobody can work on it.
     let mut pager = Pager::new(session, key);
-    let mut start = if group.pending > 0 { Some(first) } else { None };
+    let mut start = if age_of == AgeOf::Unfinished && group.pending > 0 { Some(first) } else { None };
     while let Some(from) = start
         && let Some(size) = pager.next_size(session)
     {

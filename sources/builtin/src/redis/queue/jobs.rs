@@ -1,13 +1,10 @@
-//! What the libraries have in common: sorted sets of due times, lists of job ids, and jobs in JSON.
+//! What the libraries have in common: sorted sets of due times, and jobs in JSON.
 
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tidegauge_source::{ErrorKind, SourceError};
 
 use crate::redis::client::{Command, Reply, Session};
-
-/// How many ids are looked up at each end of a list.
-const WINDOW: i64 = 32;
-const TRIES: usize = 3;
 
 pub fn count_due(key: impl Into<String>, now: f64) -> Command {
     Command::new("ZCOUNT", key).arg(("-inf", now))
@@ -44,73 +41,17 @@ pub fn shared_entry<T: DeserializeOwned>(session: &mut Session<'_>, key: &str, j
     entry
 }
 
-/// Where a library keeps the moment at which a job began to wait.
-pub struct JobTimes {
-    /// The key of a job's hash, without the id.
-    pub key_start: String,
-    pub fields: &'static [&'static str],
-    /// From those fields to Unix seconds.
-    pub parse: fn(&[Option<String>]) -> Option<f64>,
-}
-
-/// The end of a list from which workers take.
-#[derive(Clone, Copy)]
-pub enum Front {
-    Head,
-    Tail,
-}
-
-impl JobTimes {
-    /// The earliest time among these jobs. Those that have gone meanwhile have none.
-    pub async fn earliest(&self, session: &mut Session<'_>, ids: &[String]) -> Result<Option<f64>, SourceError> {
-        let command = |id| Command::new("HMGET", format!("{}{id}", self.key_start)).arg(self.fields);
-        let mut times = Vec::new();
-        for reply in session.all(ids.iter().map(command).collect()).await? {
-            times.extend((self.parse)(&reply.read::<Vec<Option<String>>>()?).filter(|time| time.is_finite()));
-        }
-        Ok(times.into_iter().reduce(f64::min))
-    }
-
-    /// Looks at several jobs at both ends, since jobs can jump the queue, and workers take them while we look.
-    pub async fn oldest_listed(
-        &self,
-        session: &mut Session<'_>,
-        list: &str,
-        front: Front,
-        is_job: fn(&str) -> bool,
-    ) -> Result<Option<f64>, SourceError> {
-        let mut earlier = Vec::new();
-        for _ in 0..TRIES {
-            let ends =
-                [Command::new("LRANGE", list).arg((0, WINDOW - 1)), Command::new("LRANGE", list).arg((-WINDOW, -1))];
-            let [head, tail] = session.pipeline(ends).await?;
-            let (mut next, mut last): (Vec<String>, Vec<String>) = match front {
-                Front::Head => (head.read()?, tail.read()?),
-                Front::Tail => (tail.read()?, head.read()?),
-            };
-            next.retain(|id| is_job(id));
-            last.retain(|id| is_job(id) && !next.contains(id));
-            if next.is_empty() {
-                return Ok(None);
-            }
-            if let Some(oldest) = self.earliest(session, &next).await? {
-                return Ok(Some(self.earliest(session, &last).await?.map_or(oldest, |other| other.min(oldest))));
-            }
-            if next == earlier {
-                return Err(no_time(list));
-            }
-            earlier = next;
-        }
-        // A short list that empties again and again holds no job for long.
-        if earlier.len() < WINDOW as usize {
-            return Ok(None);
-        }
-        Err(SourceError::new(ErrorKind::Partial, format!("jobs leave {list} faster than their age can be read")))
-    }
-}
-
 pub fn no_time(list: &str) -> SourceError {
     SourceError::new(ErrorKind::BadReply, format!("the next job in {list} records no time, so its age is unknown"))
+}
+
+/// A number in a job's JSON. Some producers write it in quotes.
+pub fn number(value: &Value) -> Option<f64> {
+    let number = match value {
+        Value::String(text) => text.parse().ok()?,
+        _ => value.as_f64()?,
+    };
+    f64::is_finite(number).then_some(number)
 }
 
 /// An ISO 8601 time in Unix seconds. With no offset it is UTC.

@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use tidegauge_source::SourceError;
 
-use super::jobs::{count_due, count_later, earliest_due, no_time, sum};
-use super::{Measure, Queue, QueueState, QueueStats, Search, Session};
+use super::jobs::{count_due, count_later, earliest_due, no_time, number, sum};
+use super::{Measure, Queue, QueueState, Search, Session};
 use crate::redis::client::Command;
 
 pub const SEARCHES: &[Search] =
@@ -15,39 +15,61 @@ pub const SEARCHES: &[Search] =
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Job {
-    created_at: Option<f64>,
-    /// Added by Horizon, as a number or as text.
+    created_at: Option<Value>,
+    /// Added by Horizon.
     pushed_at: Option<Value>,
     delay: Option<Value>,
 }
 
 pub async fn read(session: &mut Session<'_>, queue: &Queue<'_>) -> Result<QueueState, SourceError> {
-    let &Queue { prefix, name, measure, now } = queue;
-    let list = format!("{prefix}queues:{name}");
-    let (delayed, reserved) = (format!("{list}:delayed"), format!("{list}:reserved"));
+    let &Queue { prefix, name, .. } = queue;
+    let mut state = QueueState::default();
+    add_list(session, queue, &format!("{prefix}queues:{name}"), &mut state).await?;
+    // On a Cluster, Laravel 13.5 and later put the name in braces. During an upgrade both lists hold jobs.
+    if !has_hash_tag(name) {
+        add_list(session, queue, &format!("{prefix}queues:{{{name}}}"), &mut state).await?;
+    }
+    Ok(state)
+}
+
+fn has_hash_tag(name: &str) -> bool {
+    let tag = name.split_once('{').and_then(|(_, rest)| rest.split_once('}'));
+    tag.is_some_and(|(tag, _)| !tag.is_empty())
+}
+
+async fn add_list(
+    session: &mut Session<'_>,
+    queue: &Queue<'_>,
+    list: &str,
+    state: &mut QueueState,
+) -> Result<(), SourceError> {
+    let &Queue { measure, now, .. } = queue;
+    let delayed = format!("{list}:delayed");
+    let reserved = format!("{list}:reserved");
     let [due, abandoned, listed, held, has_delayed] = session
         .pipeline([
             count_due(&delayed, now),
             count_due(&reserved, now),
-            Command::new("LLEN", &list),
+            Command::new("LLEN", list),
             count_later(&reserved, now),
             Command::new("EXISTS", &delayed),
         ])
         .await?;
-    let mut stats = QueueStats { waiting: sum([due, abandoned, listed])?, running: held.read()?, oldest: None };
-    if measure == Measure::Age {
-        stats.note_waiting_since(earliest_due(session, &[delayed, reserved], now).await?);
-        if let Some(json) = session.one(Command::new("LINDEX", &list).arg(0)).await?.read::<Option<Vec<u8>>>()? {
-            stats.note_waiting_since([ready_at(&json).ok_or_else(|| no_time(&list))?]);
+    let waiting = sum([due, abandoned, listed])?;
+    state.stats.waiting += waiting;
+    state.stats.running += held.read::<f64>()?;
+    state.exists |= has_delayed.read::<bool>()?;
+    if measure == Measure::Age && waiting > 0.0 {
+        state.stats.note_waiting_since(earliest_due(session, &[delayed, reserved], now).await?);
+        if let Some(json) = session.one(Command::new("LINDEX", list).arg(0)).await?.read::<Option<Vec<u8>>>()? {
+            state.stats.note_waiting_since([ready_at(&json).ok_or_else(|| no_time(list))?]);
         }
     }
-    Ok(QueueState { stats, exists: has_delayed.read()?, is_paused: false })
+    Ok(())
 }
 
 fn ready_at(json: &[u8]) -> Option<f64> {
     let job: Job = serde_json::from_slice(json).ok()?;
-    let number =
-        |value: Value| value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|number| number.is_finite());
-    let created = job.created_at.or_else(|| number(job.pushed_at?))?;
-    Some(created + job.delay.and_then(number).unwrap_or(0.0))
+    let created = [job.created_at, job.pushed_at].iter().flatten().find_map(number)?;
+    Some(created + job.delay.as_ref().and_then(number).unwrap_or(0.0))
 }

@@ -6,60 +6,37 @@
 mod asynq;
 mod bullmq;
 mod celery;
+mod job_list;
 mod jobs;
 mod laravel;
+mod library;
 mod rq;
+mod shared_scan;
 mod sidekiq;
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-use tidegauge_source::{Reading, SourceError};
+use tidegauge_source::{Measure, Reading, SourceError};
 
-pub use self::celery::Priorities;
+pub use self::celery::TransportOptions;
+pub use self::library::LibraryName;
+use self::shared_scan::SharedScans;
 use super::Lookup;
 use super::client::Session;
 use super::hints::{MissingKey, Search};
-use super::stats::{Measure, QueueStats, unix_now};
+use super::stats::{QueueStats, is_demand, unix_now};
 
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(rename = "RedisLibrary")]
-pub enum LibraryName {
-    Celery,
-    Bullmq,
-    Sidekiq,
-    Rq,
-    Laravel,
-    Asynq,
-}
-
-impl LibraryName {
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Celery => "Celery",
-            Self::Bullmq => "BullMQ",
-            Self::Sidekiq => "Sidekiq",
-            Self::Rq => "RQ",
-            Self::Laravel => "Laravel",
-            Self::Asynq => "Asynq",
-        }
-    }
-
-    /// What every key starts with, given the value of the library's own option.
-    pub fn key_prefix(self, option: Option<&str>) -> String {
-        match (self, option) {
-            (Self::Celery | Self::Laravel, _) | (Self::Sidekiq, None | Some("")) => option.unwrap_or_default().into(),
-            (_, Some(prefix)) => format!("{prefix}:"),
-            (Self::Bullmq, None) => "bull:".into(),
-            (Self::Rq, None) => "rq:".into(),
-            (Self::Asynq, None) => "asynq:".into(),
-        }
-    }
-}
-
+#[derive(Clone)]
 pub struct Library {
     pub name: LibraryName,
-    pub priorities: Priorities,
+    /// Only Celery has these.
+    pub transport: TransportOptions,
+}
+
+/// A source's latest scans of the keys that all queues of a library share.
+#[derive(Default)]
+pub struct Scans {
+    celery_unacked: SharedScans<celery::Unacked>,
+    sidekiq_due: SharedScans<sidekiq::DueJobs>,
+    sidekiq_busy: SharedScans<sidekiq::BusyThreads>,
 }
 
 struct Queue<'a> {
@@ -70,41 +47,55 @@ struct Queue<'a> {
     now: f64,
 }
 
+#[derive(Default)]
 struct QueueState {
     stats: QueueStats,
     /// Whether a key shows that the queue is real, even if it has no job.
     exists: bool,
     is_paused: bool,
+    /// A limit of the queue's own that keeps workers from starting its jobs, as in "is at its rate limit".
+    throttle: Option<String>,
 }
 
 impl Library {
     pub(super) async fn read(
         &self,
         session: &mut Session<'_>,
+        scans: &Scans,
         prefix: &str,
         name: &str,
         measure: Measure,
     ) -> Result<Lookup, SourceError> {
         let queue = &Queue { prefix, name, measure, now: unix_now() };
         let (state, searches): (QueueState, &[Search]) = match self.name {
-            LibraryName::Celery => (celery::read(session, queue, &self.priorities).await?, celery::SEARCHES),
+            LibraryName::Celery => (celery::read(session, scans, queue, &self.transport).await?, celery::SEARCHES),
             LibraryName::Bullmq => (bullmq::read(session, queue).await?, bullmq::SEARCHES),
-            LibraryName::Sidekiq => (sidekiq::read(session, queue).await?, sidekiq::SEARCHES),
+            LibraryName::Sidekiq => (sidekiq::read(session, scans, queue).await?, sidekiq::SEARCHES),
             LibraryName::Rq => (rq::read(session, queue).await?, rq::SEARCHES),
             LibraryName::Laravel => (laravel::read(session, queue).await?, laravel::SEARCHES),
             LibraryName::Asynq => (asynq::read(session, queue).await?, asynq::SEARCHES),
         };
-        let QueueState { stats, exists, is_paused } = state;
-        let title = self.name.title();
-        if !exists && stats.get(Measure::Backlog) == 0.0 {
-            let warning = format!("Redis has no trace of the {title} queue {name}, so it counts as empty");
+        let QueueState { stats, exists, is_paused, throttle } = state;
+        let subject = format!("the {} queue {name}", self.name.title());
+        if !exists && stats.waiting + stats.running == 0.0 {
+            let warning = format!("Redis has no trace of {subject}, so it counts as empty");
             return Ok(Lookup::Missing(MissingKey { warning, names: vec![name.into()], searches }));
         }
-        Ok(Lookup::Found(if is_paused && measure != Measure::Running {
+        if is_paused && is_demand(measure) {
             session.lower_bound_reason = None;
-            Reading::scalar(0.0).with_warning(format!("the {title} queue {name} is paused, so it asks for no workers"))
-        } else {
-            Reading::scalar(stats.get(measure))
-        }))
+            let warning = format!("{subject} is paused, so it asks for no workers");
+            return Ok(Lookup::Found(Reading::scalar(0.0).with_warning(warning)));
+        }
+        let mut reading = match stats.get(measure) {
+            Some(value) => Reading::scalar(value),
+            // Of the counters that `check` accepts, only BullMQ's `completed` can be missing.
+            None => Reading::no_data(format!("no worker with the option metrics has finished a job of {subject}")),
+        };
+        if is_demand(measure)
+            && let Some(throttle) = throttle
+        {
+            reading.warnings.push(format!("{subject} {throttle}, so more pods cannot help"));
+        }
+        Ok(Lookup::Found(reading))
     }
 }

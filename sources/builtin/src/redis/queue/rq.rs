@@ -2,7 +2,8 @@
 
 use tidegauge_source::SourceError;
 
-use super::jobs::{Front, JobTimes, count_due, count_later, earliest_due, iso_seconds, sum};
+use super::job_list::{End, JobList, TimeField};
+use super::jobs::{count_due, count_later, earliest_due, iso_seconds, sum};
 use super::{Measure, Queue, QueueState, QueueStats, Search, Session};
 use crate::redis::client::Command;
 
@@ -26,15 +27,13 @@ pub async fn read(session: &mut Session<'_>, queue: &Queue<'_>) -> Result<QueueS
         ])
         .await?;
     let is_paused: bool = suspended.read()?;
-    let mut stats = QueueStats { waiting: sum([scheduled, listed])?, running: sum([claimed, started])?, oldest: None };
+    let waiting = sum([scheduled, listed])?;
+    let mut stats = QueueStats { waiting, running: sum([claimed, started])?, ..QueueStats::default() };
     if measure == Measure::Age && !is_paused {
-        let times = JobTimes { key_start: format!("{prefix}job:"), fields: &["enqueued_at"], parse: enqueued_at };
         stats.note_waiting_since(earliest_due(session, &[key("scheduled")], now).await?);
-        stats.note_waiting_since(times.oldest_listed(session, &key("queue"), Front::Head, |_| true).await?);
+        let list = JobList { key: key("queue"), front: End::Head, is_job: |_| true };
+        let mut times = TimeField { key_start: format!("{prefix}job:"), field: "enqueued_at", parse: iso_seconds };
+        stats.note_waiting_since(list.oldest_time(session, &mut times).await?);
     }
-    Ok(QueueState { stats, exists: sum([registered, has_workers, has_scheduled])? > 0.0, is_paused })
-}
-
-fn enqueued_at(fields: &[Option<String>]) -> Option<f64> {
-    iso_seconds(fields.first()?.as_ref()?)
+    Ok(QueueState { stats, exists: sum([registered, has_workers, has_scheduled])? > 0.0, is_paused, throttle: None })
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::{Value, from_value};
 use tidegauge_source::{
-    Arguments, Context, Host, Pod, PodDirectory, PodWatch, Query, Reading, Registry, Selector, SettingErrors, Source,
-    SourceError, Timing,
+    Arguments, Context, Host, Measure, Pod, PodDirectory, PodWatch, Query, Reading, Registry, Selector, SettingErrors,
+    Source, SourceError, Timing,
 };
 
 /// So short that no source can answer from what it remembers.
@@ -83,6 +83,11 @@ impl Configured {
         self.0.read_together(keys).await
     }
 
+    /// Reads what the source offers as the signal `measure` of the same queue.
+    pub async fn read_signal(&self, keys: &Value, measure: Measure) -> Option<Result<Reading, SourceError>> {
+        self.0.read_signal(keys, measure).await
+    }
+
     pub fn shared_call(&self, keys: &Value) -> Option<String> {
         self.0.shared_call(keys)
     }
@@ -113,6 +118,7 @@ trait AnySource: Send + Sync {
     fn shared_call(&self, keys: &Value) -> Option<String>;
     async fn read(&self, keys: &Value, arguments: Arguments) -> Result<Reading, SourceError>;
     async fn read_together(&self, keys: &[Value]) -> Vec<Result<Reading, SourceError>>;
+    async fn read_signal(&self, keys: &Value, measure: Measure) -> Option<Result<Reading, SourceError>>;
 }
 
 fn prepare<S: Source>(source: &S, keys: &Value) -> Result<S::Query, SettingErrors> {
@@ -145,6 +151,11 @@ impl<S: Source> AnySource for S {
         let queries: Vec<_> = keys.iter().map(|keys| Arc::new(prepare(self, keys).unwrap())).collect();
         assert!(queries.iter().all(|query| query.shared_call() == queries[0].shared_call()));
         self.fetch_shared(&queries, &Arguments::default()).await
+    }
+
+    async fn read_signal(&self, keys: &Value, measure: Measure) -> Option<Result<Reading, SourceError>> {
+        let signal = self.signal(&prepare(self, keys).unwrap(), measure)?;
+        Some(self.fetch(&signal, &Arguments::default()).await)
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::json;
 use tidegauge_lab::{Redis, eventually, free_port};
 use tidegauge_source::{ErrorKind, Reading};
 
-use super::support::{Gauge, READER, REDIS_8, script};
+use super::support::{Gauge, READER, REDIS_8, repeated, script};
 
 /// Keys in the slots of the first, second and third master.
 const KEYS: [&str; 3] = ["b", "c", "a"];
@@ -66,6 +66,10 @@ async fn reads_across_nodes_and_through_a_migration() {
 
     script(&nodes[2].redis, "RPUSH asynq:{a}:pending 1 2\nRPUSH asynq:{a}:active 3").await;
     assert_eq!(gauge.counts(&json!({"queue": "a", "library": "asynq"})).await, (2.0, 1.0));
+    let laravel = json!({"queue": "a", "library": "laravel", "prefix": "laravel-database-"});
+    script(&nodes[2].redis, &repeated(0..50, |job| format!("RPUSH laravel-database-queues:{{a}} {job}"))).await;
+    assert_eq!(gauge.counts(&laravel).await, (50.0, 0.0));
+    script(&nodes[2].redis, "DEL laravel-database-queues:{a}").await;
     for library in ["celery", "bullmq", "sidekiq", "rq", "laravel"] {
         let (number, warning) = gauge.warned(json!({"queue": "idle", "library": library})).await;
         assert!(number == 0.0 && warning.contains("no trace"), "{library}: {warning}");
@@ -90,6 +94,31 @@ async fn reads_across_nodes_and_through_a_migration() {
         script(&node.redis, &format!("CLUSTER SETSLOT {slot} NODE {}", to.id)).await;
     }
     assert_eq!(gauge.number(json!({"length": KEYS})).await, 7.0);
+}
+
+/// A Cluster of one node, and a source that reads its database 2.
+async fn second_database(program: &str, config: &str) -> (Redis, Gauge) {
+    let config = format!("cluster-enabled yes\ncluster-port {}\n{config}", free_port());
+    let redis = Redis::start_program(program, &config, &[]).await;
+    script(&redis, "CLUSTER ADDSLOTSRANGE 0 16383").await;
+    let is_formed = async || redis.query::<String>(&["CLUSTER", "INFO"]).await.contains("cluster_state:ok");
+    eventually("the Cluster to form", is_formed).await;
+    let gauge = Gauge::new(json!({"url": format!("{}/2", redis.url()), "cluster": true}));
+    (redis, gauge)
+}
+
+#[tokio::test]
+async fn a_redis_cluster_has_only_database_0() {
+    let (_redis, gauge) = second_database(REDIS_8, "").await;
+    gauge.assert_fails(json!({"length": "a"}), ErrorKind::Rejected, "SELECT is not allowed in cluster mode").await;
+}
+
+#[tokio::test]
+#[ignore = "slow: run tests/run --slow"]
+async fn a_valkey_cluster_has_more_databases() {
+    let (valkey, gauge) = second_database("valkey-server", "cluster-databases 4").await;
+    script(&valkey, "RPUSH a 1\nSELECT 2\nRPUSH a 1 2 3").await;
+    assert_eq!(gauge.number(json!({"length": "a"})).await, 3.0);
 }
 
 #[tokio::test]

@@ -43,6 +43,53 @@ async fn a_queue_with_no_trace_is_zero_with_candidates() {
     assert_eq!(gauge.number(mail("bullmq")).await, 50.0);
 }
 
+#[tokio::test]
+async fn celery_is_counted_without_its_separator_and_steps() {
+    let (redis, gauge) = start(REDIS_8).await;
+    let held = json!([{}, "ranked", "ranked"]);
+    let lines = format!(
+        "SADD _kombu.binding.ranked ranked::ranked
+         RPUSH ranked:5 1 2 3 4 5 6 7
+         SET ranked:1 the-application's
+         HSET unacked 1 {held}
+         SADD _kombu.binding.celery letters||mail
+         RPUSH mail|4 1 2
+         RPUSH unbound:8 1 2 3"
+    );
+    script(&redis, &lines).await;
+    assert_eq!(gauge.counts(&json!({"queue": "ranked", "library": "celery"})).await, (7.0, 1.0));
+    assert_eq!(gauge.counts(&mail("celery")).await, (2.0, 0.0));
+    assert_eq!(gauge.counts(&json!({"queue": "unbound", "library": "celery"})).await, (3.0, 0.0));
+}
+
+#[tokio::test]
+async fn celery_may_keep_held_tasks_under_another_key() {
+    let (redis, gauge) = start(REDIS_8).await;
+    script(&redis, &repeated(0..20, |tag| format!("HSET shop_unacked {tag} {}", json!([{}, "", "mail"])))).await;
+    assert_eq!(gauge.number(with(mail("celery"), json!({"unackedKey": "shop_unacked"}))).await, 20.0);
+}
+
+#[tokio::test]
+async fn a_bullmq_queue_at_a_limit_says_that_more_pods_cannot_help() {
+    let (redis, gauge) = start(REDIS_8).await;
+    let waiting = measure(&mail("bullmq"), "waiting");
+    script(&redis, &repeated(0..500, |id| format!("LPUSH bull:mail:wait {id}"))).await;
+    script(&redis, "HSET bull:mail:meta concurrency 2 max 10\nLPUSH bull:mail:active a\nSET bull:mail:limiter 9").await;
+    assert_eq!(gauge.number(waiting.clone()).await, 500.0);
+    for (change, limit) in [
+        ("ZADD bull:mail:groups:max 1 shop", "has groups at their concurrency or rate limit"),
+        ("SET bull:mail:limiter 10", "is at its rate limit"),
+        ("LPUSH bull:mail:active b", "is at its concurrency of 2"),
+    ] {
+        script(&redis, change).await;
+        let warning = format!("the BullMQ queue mail {limit}, so more pods cannot help");
+        assert_eq!(gauge.warned(waiting.clone()).await, (500.0, warning));
+    }
+    script(&redis, "ZADD bull:mail:groups 1 bank").await;
+    let reading = gauge.read(waiting).await.unwrap();
+    assert!(reading.lower_bound_reasons().any(|why| why.contains("Pro's groups")), "{reading:?}");
+}
+
 fn mail(library: &str) -> Value {
     json!({"queue": "mail", "library": library})
 }
@@ -88,7 +135,7 @@ async fn celery(redis: &Redis, gauge: &Gauge) {
     assert_eq!(gauge.counts(&json!({"queue": "idle", "library": "celery"})).await, (0.0, 0.0));
 
     script(redis, &(repeated(10..1210, |tag| format!("HSET unacked {tag} {plain}")) + "HSET unacked 7 junk")).await;
-    let warning = "this is a lower bound: an entry of unacked is not in the library's format";
+    let warning = "partial: this is a lower bound: an entry of unacked is not in the library's format";
     assert_eq!(gauge.warned(keys).await, (1211.0, warning.into()));
 }
 
@@ -133,6 +180,10 @@ async fn sidekiq(redis: &Redis, gauge: &Gauge) {
         (json!({"enqueued_at": past + 0.5, "created_at": 1}), past + 0.5),
         (json!({"enqueued_at": past as u64 * 1000}), past),
         (json!({"created_at": past + 7.0}), past + 7.0),
+        (json!({"enqueued_at": (past + 0.25).to_string()}), past + 0.25),
+        (json!({"enqueued_at": (past * 1e3).to_string()}), past),
+        (json!({"enqueued_at": jiff::Timestamp::from_second(past as i64).unwrap().to_string()}), past),
+        (json!({"enqueued_at": "soon", "created_at": past + 7.0}), past + 7.0),
     ] {
         script(redis, &format!("DEL queue:mail\nLPUSH queue:mail {payload} {}", json!({"enqueued_at": now()}))).await;
         gauge.assert_age_since(&keys, since).await;

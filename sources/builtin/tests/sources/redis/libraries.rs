@@ -1,24 +1,28 @@
 //! The real job libraries enqueue and work jobs, through the programs in `drivers`, and count them their own way.
 
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use tidegauge_lab::{Process, Redis, checkout, eventually, program, run, scratch};
 
-use super::support::{Gauge, REDIS_8, measure, start, with};
+use super::support::{Gauge, REDIS_8, measure, now, start, with};
 
 struct Driver {
     interpreter: &'static str,
+    /// Empty for a compiled program.
     script: &'static str,
     environment: Vec<(&'static str, &'static str)>,
     can_pause: bool,
+    /// Their values after a life cycle.
+    counters: &'static [(&'static str, f64)],
     keys: Value,
 }
 
 impl Driver {
     fn new(library: &str, interpreter: &'static str, script: &'static str) -> Self {
         let keys = json!({"queue": "mail", "library": library});
-        Self { interpreter, script, environment: Vec::new(), can_pause: false, keys }
+        Self { interpreter, script, environment: Vec::new(), can_pause: false, counters: &[], keys }
     }
 
     fn prefixed(mut self, prefix: &'static str, options: Value) -> Self {
@@ -29,7 +33,9 @@ impl Driver {
 
     fn command(&self, redis: &Redis, action: &str) -> Command {
         let mut command = Command::new(program(self.interpreter));
-        command.arg(checkout().join("sources/builtin/tests/sources/redis/drivers").join(self.script));
+        if !self.script.is_empty() {
+            command.arg(checkout().join("sources/builtin/tests/sources/redis/drivers").join(self.script));
+        }
         command.args([&redis.port.to_string(), action]).envs(self.environment.iter().copied());
         command
     }
@@ -77,6 +83,9 @@ impl Driver {
         self.agree(&redis, &gauge, busy).await;
         redis.run(&["SET", "release", "1"]).await;
         self.agree(&redis, &gauge, (0, 0)).await;
+        for (name, count) in self.counters {
+            assert_eq!(gauge.number(measure(&self.keys, name)).await, *count, "{name}");
+        }
     }
 }
 
@@ -84,8 +93,10 @@ impl Driver {
 #[ignore = "slow: run tests/run --slow"]
 async fn celery() {
     let driver = || Driver::new("celery", "python-with-queues", "celery_jobs.py");
-    let options = json!({"separator": ":", "prioritySteps": (0..10).collect::<Vec<_>>()});
-    for driver in [driver(), driver().prefixed("shop_", options)] {
+    let options = json!({"separator": ":", "prioritySteps": (0..10).collect::<Vec<_>>(), "unackedKey": "held"});
+    // Our config lacks the separator and the steps of this one.
+    let uncopied = Driver { environment: vec![("SEPARATOR", "|")], ..driver() };
+    for driver in [driver(), driver().prefixed("shop_", options), uncopied] {
         // The task with an ETA waits like any other until a worker has fetched it.
         driver.life_cycle((11, 0), (6, 4)).await;
     }
@@ -100,19 +111,71 @@ async fn rq() {
     }
 }
 
+fn bullmq(package: &'static str) -> Driver {
+    Driver {
+        environment: vec![("PACKAGE", package)],
+        can_pause: true,
+        counters: &[("arrived", 7.0), ("completed", 6.0)],
+        ..Driver::new("bullmq", "node-with-queues", "bullmq_jobs.cjs")
+    }
+}
+
 #[tokio::test]
 #[ignore = "slow: run tests/run --slow"]
 async fn bullmq_and_bull() {
-    let driver = |package| Driver {
-        environment: vec![("PACKAGE", package)],
-        can_pause: true,
-        ..Driver::new("bullmq", "node-with-queues", "bullmq_jobs.cjs")
-    };
     for driver in
-        [driver("bull"), driver("bullmq4"), driver("bullmq5").prefixed("{shop}", json!({})), driver("bullmq6")]
+        [bullmq("bull"), bullmq("bullmq4"), bullmq("bullmq5").prefixed("{shop}", json!({})), bullmq("bullmq6")]
     {
         driver.life_cycle((6, 0), (4, 2)).await;
     }
+}
+
+#[tokio::test]
+#[ignore = "slow: run tests/run --slow"]
+async fn a_bullmq_job_waits_from_when_it_was_released() {
+    let (redis, gauge) = start(REDIS_8).await;
+    for package in ["bullmq4", "bullmq5", "bullmq6"] {
+        for action in ["promote", "changeDelay", "flow"] {
+            redis.run(&["FLUSHALL"]).await;
+            let driver = bullmq(package);
+            let [from, to]: [f64; 2] = serde_json::from_str(&driver.run(&redis, action).await).unwrap();
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            let least = now() - to - 0.01;
+            let age = gauge.number(measure(&driver.keys, "age")).await;
+            assert!((least..now() - from + 0.01).contains(&age), "{package} {action}: {age}");
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "slow: run tests/run --slow"]
+async fn bullmq_at_its_concurrency_says_so() {
+    for driver in [bullmq("bullmq5"), bullmq("bullmq6")] {
+        let (redis, gauge) = start(REDIS_8).await;
+        driver.run(&redis, "limit").await;
+        let warning = "the BullMQ queue mail is at its concurrency of 2, so more pods cannot help";
+        assert_eq!(gauge.warned(measure(&driver.keys, "waiting")).await, (500.0, warning.into()));
+    }
+}
+
+#[tokio::test]
+#[ignore = "slow: run tests/run --slow"]
+async fn asynq() {
+    let driver = Driver { can_pause: true, counters: &[("completed", 6.0)], ..Driver::new("asynq", "asynq-jobs", "") };
+    driver.life_cycle((6, 0), (4, 2)).await;
+
+    let (redis, gauge) = start(REDIS_8).await;
+    driver.run(&redis, "interrupt").await;
+    let since = async |index: &str| {
+        let id: String = redis.query(&["LINDEX", "asynq:{mail}:pending", index]).await;
+        redis.query::<Option<f64>>(&["HGET", &format!("asynq:{{mail}}:t:{id}"), "pending_since"]).await
+    };
+    assert_eq!(since("-35").await, None, "the tasks that were put back have no time");
+    let mut times = Vec::new();
+    for index in 0..10 {
+        times.extend(since(&index.to_string()).await);
+    }
+    gauge.assert_age_since(&driver.keys, times.into_iter().reduce(f64::min).unwrap() / 1e9).await;
 }
 
 #[tokio::test]

@@ -3,17 +3,20 @@
 mod access;
 mod cluster;
 mod faults;
+mod job_times;
 mod layouts;
 mod libraries;
 mod plain;
 mod sentinel;
 mod settings;
+mod shared_keys;
+mod signals;
 mod streams;
 mod support;
 
 /// The default suite runs these on Redis 8.
 mod other_servers {
-    use super::{layouts, plain, streams};
+    use super::{job_times, layouts, plain, streams};
 
     async fn everything(program: &str) {
         plain::sizes_and_values(program).await;
@@ -22,6 +25,7 @@ mod other_servers {
         streams::long_backlogs(program).await;
         streams::ages(program).await;
         layouts::every_library(program).await;
+        job_times::bullmq_events(program).await;
     }
 
     #[tokio::test]

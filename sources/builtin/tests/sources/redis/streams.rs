@@ -129,6 +129,6 @@ async fn a_count_that_is_cut_short_says_so() {
         redis.run(&["XDEL", "orders", "9"]).await;
         let (waiting, warning) = gauge.warned(measure(&keys(), "waiting")).await;
         assert!(bounds.contains(&waiting), "{waiting}");
-        assert_eq!(warning, "this is a lower bound: orders holds more than one reading can count");
+        assert_eq!(warning, "partial: this is a lower bound: orders holds more than one reading can count");
     }
 }

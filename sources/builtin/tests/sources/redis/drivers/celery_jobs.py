@@ -14,9 +14,16 @@ app = Celery(broker=f"redis://127.0.0.1:{port}")
 app.conf.update(task_acks_late=True, worker_prefetch_multiplier=2, task_default_queue="mail")
 route = {}
 if prefix := os.environ.get("PREFIX"):
-    app.conf.broker_transport_options = {"global_keyprefix": prefix, "sep": ":", "priority_steps": list(range(10))}
+    app.conf.broker_transport_options = {
+        "global_keyprefix": prefix,
+        "sep": ":",
+        "priority_steps": list(range(10)),
+        "unacked_key": "held",
+    }
     app.conf.task_queues = [Queue("mail", Exchange("outbox"), routing_key="letters")]
     route = {"exchange": "outbox", "routing_key": "letters"}
+elif separator := os.environ.get("SEPARATOR"):
+    app.conf.broker_transport_options = {"sep": separator, "priority_steps": list(range(10))}
 
 
 @app.task(name="hold")
