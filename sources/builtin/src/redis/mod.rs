@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use tidegauge_source::{
-    Arguments, Context, Measure, Query, Reading, SettingErrors, Source, SourceError, Template, Timing,
+    Arguments, Context, Host, Measure, Query, Reading, SettingErrors, Source, SourceError, Template, Timing,
 };
 
 use self::client::{Client, Session};
@@ -24,6 +24,8 @@ use self::queue::Scans;
 
 pub(crate) struct Redis {
     client: Client,
+    /// The fields that a confined source may not have as they are.
+    local_secrets: Vec<&'static str>,
     hints: KeyHints,
     scans: Scans,
 }
@@ -36,7 +38,24 @@ impl Source for Redis {
     type Query = RedisQuery;
 
     fn build(settings: Self::Settings, _: &Context) -> Result<Self, SettingErrors> {
-        Ok(Self { client: settings.into_client()?, hints: KeyHints::default(), scans: Scans::default() })
+        let local_secrets = settings.local_secrets();
+        Ok(Self { client: settings.into_client()?, local_secrets, hints: KeyHints::default(), scans: Scans::default() })
+    }
+
+    fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
+        self.client.attach(host);
+        let mut errors = SettingErrors::default();
+        if host.is_confined() {
+            for field in &self.local_secrets {
+                let message = "a source of a namespace cannot read the server's files or variables";
+                errors.push(*field, message, "give the value in another way");
+            }
+        }
+        errors.or(Some(()))
+    }
+
+    fn identity(&self) -> Vec<String> {
+        self.client.identity()
     }
 
     fn prepare(&self, keys: Self::Keys, _: Timing) -> Result<RedisQuery, SettingErrors> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use percent_encoding::percent_decode_str;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidegauge_source::{Period, Secret, SettingErrors};
+use tidegauge_source::{Host, Period, Secret, SettingErrors};
 use url::Url;
 
 use super::client::{Address, Client, ConnectOptions, Discovery, Sentinels};
@@ -64,6 +64,19 @@ struct Shared {
 }
 
 impl Settings {
+    /// The fields whose secret lies in a file or a variable of this process.
+    pub fn local_secrets(&self) -> Vec<&'static str> {
+        let mut secrets = vec![("username", &self.username), ("password", &self.password)];
+        if let Some(sentinel) = &self.sentinel {
+            secrets.extend([("sentinel.username", &sentinel.username), ("sentinel.password", &sentinel.password)]);
+        }
+        if let Some(tls) = &self.tls {
+            secrets.extend([("tls.ca", &tls.ca), ("tls.cert", &tls.cert), ("tls.key", &tls.key)]);
+        }
+        secrets.retain(|(_, secret)| !matches!(secret, None | Some(Secret::Inline(_))));
+        secrets.into_iter().map(|(field, _)| field).collect()
+    }
+
     pub fn into_client(self) -> Result<Client, SettingErrors> {
         let mut errors = SettingErrors::default();
         let mut shared =
@@ -101,12 +114,19 @@ impl Settings {
                 if master.is_empty() {
                     errors.push("sentinel.master", "the name is empty", "use the name from `sentinel monitor`");
                 }
-                let options = ConnectOptions { tls: tls.clone(), username, password, database: 0 };
+                let options =
+                    ConnectOptions { host: Host::default(), tls: tls.clone(), username, password, database: 0 };
                 Discovery::Sentinels(Box::new(Sentinels::new(addresses, master, options)))
             }
             None => Discovery::SeedNodes(addresses.into()),
         };
-        let options = ConnectOptions { tls, username: shared.username, password: shared.password, database };
+        let options = ConnectOptions {
+            host: Host::default(),
+            tls,
+            username: shared.username,
+            password: shared.password,
+            database,
+        };
         errors.or(timeout.map(|timeout| Client::new(discovery, options, timeout)))
     }
 }

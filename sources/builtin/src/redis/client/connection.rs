@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use redis::{Cmd, Value};
 use rustls::pki_types::ServerName;
-use tidegauge_source::{ErrorKind, Secret, SourceError};
+use tidegauge_source::{ErrorKind, Host, Secret, SourceError};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::Instant;
@@ -24,6 +24,7 @@ const LIFETIME: Duration = Duration::from_secs(60);
 
 /// How to get into one kind of server: the data nodes, or the Sentinels.
 pub struct ConnectOptions {
+    pub host: Host,
     pub tls: Option<Arc<Tls>>,
     pub username: Option<Secret>,
     pub password: Option<Secret>,
@@ -72,7 +73,9 @@ impl Connection {
         let failed = |error: io::Error| {
             SourceError::new(ErrorKind::Unreachable, format!("cannot connect to {address}: {}", cause(&error)))
         };
-        let socket = TcpStream::connect((address.host.as_str(), address.port))
+        let resolved = options.host.resolve(&address.host, address.port).await;
+        let resolved = resolved.map_err(|error| SourceError::new(error.kind(), format!("{address}: {error}")))?;
+        let socket = TcpStream::connect(resolved.as_slice())
             .await
             .and_then(|socket| socket.set_nodelay(true).map(|()| socket))
             .map_err(failed)?;

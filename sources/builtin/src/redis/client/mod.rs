@@ -7,11 +7,12 @@ mod pool;
 mod sentinel;
 mod session;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use redis::cluster_routing::Slot;
+use tidegauge_source::Host;
 
 pub use self::address::Address;
 pub use self::command::{Command, Reply};
@@ -26,6 +27,8 @@ pub struct Client {
     pub timeout: Duration,
     /// Learnt from `MOVED` replies, as `CLUSTER SLOTS` is not a read command.
     slot_owners: Mutex<HashMap<Slot, Address>>,
+    /// The nodes beyond the seeds that have answered, so that each is logged once.
+    found_nodes: Mutex<HashSet<Address>>,
 }
 
 /// Where a command goes when the owner of its key is not known.
@@ -37,7 +40,38 @@ pub enum Discovery {
 
 impl Client {
     pub fn new(discovery: Discovery, options: ConnectOptions, timeout: Duration) -> Self {
-        Self { discovery, pool: Pool::new(options), timeout, slot_owners: Mutex::default() }
+        Self {
+            discovery,
+            pool: Pool::new(options),
+            timeout,
+            slot_owners: Mutex::default(),
+            found_nodes: Mutex::default(),
+        }
+    }
+
+    pub fn attach(&mut self, host: &Host) {
+        self.pool.options.host = host.clone();
+        if let Discovery::Sentinels(sentinels) = &mut self.discovery {
+            sentinels.attach(host);
+        }
+    }
+
+    /// One name for each configured server.
+    pub fn identity(&self) -> Vec<String> {
+        let database = self.pool.options.database;
+        let mut servers = match &self.discovery {
+            Discovery::SeedNodes(nodes) => nodes.lock().iter().map(Address::to_string).collect(),
+            Discovery::Sentinels(sentinels) => sentinels.identity(),
+        };
+        servers.sort();
+        servers.iter().map(|server| format!("{server}/{database}")).collect()
+    }
+
+    fn mark_answered(&self, node: &Address) {
+        let Discovery::SeedNodes(seeds) = &self.discovery else { return };
+        if !seeds.lock().contains(node) && self.found_nodes.lock().insert(node.clone()) {
+            tracing::info!(%node, "reading from a new node of the Redis Cluster");
+        }
     }
 
     fn mark_failed(&self, address: &Address) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use tidegauge_source::{ErrorKind, SourceError};
+use tidegauge_source::{ErrorKind, Host, SourceError};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout_at};
 
@@ -33,6 +33,14 @@ impl Sentinels {
         Self { addresses, master_name, pool: Pool::new(options), latest: Mutex::default() }
     }
 
+    pub fn attach(&mut self, host: &Host) {
+        self.pool.options.host = host.clone();
+    }
+
+    pub fn identity(&self) -> Vec<String> {
+        self.addresses.iter().map(|sentinel| format!("{sentinel}/{}", self.master_name)).collect()
+    }
+
     pub async fn master(&self, timeout: Duration) -> Result<Address, SourceError> {
         let mut latest = self.latest.lock().await;
         if let Some((master, found_at)) = &*latest
@@ -41,6 +49,13 @@ impl Sentinels {
             return Ok(master.clone());
         }
         let master = self.vote(WAIT_FOR_MAJORITY.min(timeout / 3)).await?;
+        match &*latest {
+            None => tracing::info!(%master, "the Sentinels name a master"),
+            Some((previous, _)) if *previous != master => {
+                tracing::warn!(%master, %previous, "the Sentinels name a new master");
+            }
+            Some(_) => {}
+        }
         *latest = Some((master.clone(), Instant::now()));
         Ok(master)
     }

@@ -159,6 +159,7 @@ impl<'a> Session<'a> {
         let mark_failed = OnFailure::new(|| self.client.mark_failed(node));
         let received = self.client.pool.exchange(node, &self.credentials, commands).await?;
         mark_failed.succeeded();
+        self.client.mark_answered(node);
         Ok(received)
     }
 
