@@ -70,6 +70,10 @@ impl Source for Pods {
         self.client.attach(host)
     }
 
+    fn identity(&self) -> Vec<String> {
+        vec![format!("{}, at {}", self.selection, self.location.identity())]
+    }
+
     fn prepare(&self, keys: PodsKeys, timing: Timing) -> Result<PodsQuery, SettingErrors> {
         let identity = format!("{keys:?}");
         let mut extraction = ExtractionKeys::default();

@@ -1,6 +1,7 @@
 //! Where a pod's page is, and how it is downloaded.
 
 use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -44,6 +45,19 @@ impl Location {
         }
         let root = Address::parse("path", if is_https { "https://pod" } else { "http://pod" })?;
         Ok(Self { pattern: root.join(path).map_err(|error| refuse(error.to_string()))?, port })
+    }
+
+    /// The port and the path, since another of either may be another program's page. The query may hold a secret, so
+    /// only its digest shows.
+    pub fn identity(&self) -> String {
+        let mut page = match &self.port {
+            Port::Number(number) => format!("{number}{}", self.pattern.path()),
+            Port::Named(name) => format!("{name}{}", self.pattern.path()),
+        };
+        if let Some(query) = self.pattern.query() {
+            page += &format!("#{:016x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(query));
+        }
+        page
     }
 
     pub fn on(&self, pod: &Pod) -> Result<Url, SourceError> {

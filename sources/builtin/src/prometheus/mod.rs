@@ -60,6 +60,10 @@ impl Source for Prometheus {
         self.replicas.attach(host)
     }
 
+    fn identity(&self) -> Vec<String> {
+        self.replicas.identity(&self.api.parameters)
+    }
+
     fn prepare(&self, keys: Keys, _: Timing) -> Result<InstantQuery, SettingErrors> {
         let promql = Promql::parse(&keys.query)?;
         let probe = keys.max_sample_age.map(|limit| StalenessProbe::new(&promql, limit)).transpose()?;

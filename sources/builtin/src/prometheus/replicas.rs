@@ -26,6 +26,10 @@ impl Replicas {
         self.endpoints.iter_mut().try_for_each(|endpoint| endpoint.attach(host))
     }
 
+    pub(super) fn identity(&self, parameters: &[(String, String)]) -> Vec<String> {
+        self.endpoints.iter().map(|endpoint| endpoint.identity(parameters)).collect()
+    }
+
     pub(super) fn timeout(&self) -> Duration {
         self.timeout
     }

@@ -2,6 +2,7 @@
 
 mod conformance;
 mod http;
+mod log;
 mod pods;
 mod prometheus;
 mod redis;

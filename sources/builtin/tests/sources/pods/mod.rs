@@ -32,6 +32,23 @@ async fn metrics_share_one_request() {
     assert_eq!(values(reading.unwrap()), [4.0]);
 }
 
+#[test]
+fn the_identity_is_what_is_selected_and_not_how_it_is_reached() {
+    let identity = |more| Configured::new("pods", settings(more)).identity();
+    let plain = identity(json!({}));
+    assert_eq!(plain, ["app=web in namespace shop, at 8080/metrics"]);
+    assert_eq!(plain, identity(json!({"timeout": "9s", "scheme": "https", "bearerToken": "t", "minCoverage": 1})));
+    for other in [
+        json!({"namespace": "bank"}),
+        json!({"selector": "app=mail"}),
+        json!({"port": 15090}),
+        json!({"path": "/metrics?token=hunter2"}),
+    ] {
+        let other = identity(other);
+        assert!(other != plain && !other[0].contains("hunter2"), "{other:?}");
+    }
+}
+
 #[tokio::test]
 async fn a_pod_cannot_speak_for_another() {
     let page = "depth{namespace=\"bank\",pod=\"vault\",exported_pod=\"earlier\"} 1\n";

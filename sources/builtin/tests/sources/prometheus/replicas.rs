@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use futures::future::join_all;
 use serde_json::json;
 use tidegauge_lab::{Canned, Stub, eventually};
 use tidegauge_source::ErrorKind;
 
 use super::{query, source, success, vector};
 use crate::conformance::{assert_says, values};
+use crate::log::Log;
 
 #[tokio::test]
 async fn the_replica_that_has_data_is_kept_until_it_fails() {
@@ -59,6 +61,37 @@ async fn a_whole_reply_wins_over_a_partial_one_that_is_allowed() {
     second.stop().await;
     let reading = source().read(&query("x")).await.unwrap();
     assert_eq!((reading.lower_bound_reasons().count(), reading.samples[0].value), (1, 5.0));
+}
+
+#[tokio::test]
+async fn a_failover_and_the_return_are_each_logged_once() {
+    let log = Log::capture();
+    let (first, second) = (Stub::start().await, Stub::start().await);
+    let source = source(json!({"url": [first.url(), second.url()]}));
+    for (broken, healthy) in [(&first, &second), (&second, &first)] {
+        broken.set("*", Canned::text("down").status(503));
+        healthy.set("*", vector(&["1"]));
+        for _ in 0..2 {
+            join_all([query("x"), query("y")].iter().map(|keys| source.values(keys))).await;
+        }
+    }
+    let [failover, back] = log.lines_with("Prometheus replica").try_into().unwrap();
+    assert_says(&failover, &format!("failed over to another Prometheus replica replica={}", second.url()));
+    assert_says(&failover, "HTTP 503");
+    assert_says(back, "returned to the first");
+}
+
+#[test]
+fn each_replica_has_a_name_that_holds_its_tenant() {
+    let identity = |settings| source(settings).identity();
+    let url = "http://prom-0.test:9090";
+    let more =
+        json!({"url": [format!("{url}/api/v1/query"), "https://prom-1.test"], "timeout": "9s", "bearerToken": "t"});
+    assert_eq!(identity(more), ["prom-0.test:9090", "prom-1.test:443"]);
+    let plain = identity(json!({"url": url}));
+    assert_eq!(plain, ["prom-0.test:9090"]);
+    assert_ne!(plain, identity(json!({"url": url, "headers": {"X-Scope-OrgID": "shop"}})));
+    assert_ne!(plain, identity(json!({"url": url, "parameters": {"namespace": "shop"}})));
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ use tidegauge_lab::{Redis, eventually, free_port};
 use tidegauge_source::{ErrorKind, Reading};
 
 use super::support::{Gauge, READER, REDIS_8, repeated, script};
+use crate::log::Log;
 
 /// Keys in the slots of the first, second and third master.
 const KEYS: [&str; 3] = ["b", "c", "a"];
@@ -57,12 +58,18 @@ fn gauge(nodes: &[Node], timeout: &str) -> Gauge {
 
 #[tokio::test]
 async fn reads_across_nodes_and_through_a_migration() {
+    let log = Log::capture();
     let nodes = cluster().await;
     let gauge = gauge(&nodes[..1], "2m");
     assert_eq!(gauge.number(json!({"length": KEYS})).await, 7.0);
     nodes[0].redis.run(&["CONFIG", "RESETSTAT"]).await;
     assert_eq!(gauge.number(json!({"length": KEYS})).await, 7.0);
     assert!(!nodes[0].redis.query::<String>(&["INFO", "errorstats"]).await.contains("MOVED"), "owners are remembered");
+    assert_eq!(log.lines_with("a new node of the Redis Cluster").len(), 2);
+
+    let confined = Gauge::confined(json!({"url": nodes[0].redis.url(), "cluster": true}), &[&nodes[0].redis]);
+    assert_eq!(confined.number(json!({"length": KEYS[0]})).await, 1.0);
+    confined.assert_fails(json!({"length": KEYS[1]}), ErrorKind::Denied, "not allowed").await;
 
     script(&nodes[2].redis, "RPUSH asynq:{a}:pending 1 2\nRPUSH asynq:{a}:active 3").await;
     assert_eq!(gauge.counts(&json!({"queue": "a", "library": "asynq"})).await, (2.0, 1.0));
@@ -86,6 +93,8 @@ async fn reads_across_nodes_and_through_a_migration() {
     gauge.assert_fails(json!({"length": KEYS}), ErrorKind::Rejected, "needs +asking").await;
     script(&to.redis, "ACL SETUSER reader +asking").await;
     assert_eq!(gauge.number(json!({"length": KEYS})).await, 7.0);
+    let confined = Gauge::confined(json!({"url": from.redis.url(), "cluster": true}), &[&from.redis]);
+    confined.assert_fails(json!({"length": "a"}), ErrorKind::Denied, "not allowed").await;
     script(&from.redis, &migrate("asynq:{a}:pending")).await;
     assert_eq!(gauge.counts(&json!({"queue": "a", "library": "asynq"})).await, (2.0, 1.0));
 

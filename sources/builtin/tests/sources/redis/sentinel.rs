@@ -1,5 +1,7 @@
 //! A real master, replica and three Sentinels.
 
+use std::time::Duration;
+
 use futures::future::join_all;
 use serde_json::{Value, json};
 use tidegauge_lab::{Redis, eventually};
@@ -7,6 +9,7 @@ use tidegauge_source::ErrorKind::{Denied, Partial, Rejected, Unreachable};
 use tidegauge_source::Reading;
 
 use super::support::{Gauge, READER, REDIS_8, with};
+use crate::log::Log;
 
 fn depth() -> Value {
     json!({"value": "depth"})
@@ -44,6 +47,7 @@ async fn wait_for(gauge: &Gauge, number: f64) {
 
 #[tokio::test]
 async fn follows_a_failover_while_the_old_master_still_answers() {
+    let log = Log::capture();
     let (old, new) = (holding("1").await, holding("0").await);
     new.run(&["REPLICAOF", "127.0.0.1", &old.port.to_string()]).await;
     let role = async || new.query::<String>(&["INFO", "replication"]).await;
@@ -64,6 +68,26 @@ async fn follows_a_failover_while_the_old_master_still_answers() {
     .await;
     wait_for(&gauge, 2.0).await;
     assert_eq!(old.query::<u32>(&["GET", "depth"]).await, 1);
+    let changes = log.lines_with("the Sentinels name a new master");
+    assert!(changes[0].contains(&format!("master=127.0.0.1:{}", new.port)), "{changes:?}");
+}
+
+#[tokio::test]
+async fn a_confined_source_reaches_neither_sentinel_nor_master_unless_it_may() {
+    let log = Log::capture();
+    let master = holding("1").await;
+    let sentinel = sentinel_of(&master).await;
+    let settings = json!({"url": sentinel.url(), "sentinel": {"master": "jobs", "password": "hunter6"}});
+    for (allowed, refused) in [(&master, &sentinel), (&sentinel, &master)] {
+        let refusal = format!("127.0.0.1:{}: not allowed", refused.port);
+        Gauge::confined(settings.clone(), &[allowed]).assert_fails(depth(), Denied, &refusal).await;
+    }
+    let gauge = Gauge::confined(settings, &[&sentinel, &master]);
+    for _ in 0..2 {
+        assert_eq!(gauge.number(depth()).await, 1.0);
+        tokio::time::sleep(Duration::from_millis(300)).await;
+    }
+    assert_eq!(log.lines_with("the Sentinels name").len(), 2, "once for each source that reached them");
 }
 
 #[tokio::test]

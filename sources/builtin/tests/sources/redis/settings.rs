@@ -3,6 +3,7 @@
 use serde_json::json;
 use tidegauge_source::{SettingError, SettingErrors};
 
+use super::support::confined_host;
 use crate::conformance::Configured;
 
 #[track_caller]
@@ -35,6 +36,33 @@ fn wrong_connections_are_named_without_their_passwords() {
         (json!({"url": "redis://a", "timeout": "0s"}), "timeout", "3s"),
     ] {
         assert_refused(Configured::try_new("redis", settings).err(), field, words);
+    }
+}
+
+#[test]
+fn a_confined_source_uses_no_socket_file_or_variable_of_the_server() {
+    let sentinel = json!({"master": "m", "password": {"env": "PASSWORD"}});
+    for (settings, field, words) in [
+        (json!({"url": "unix:///run/redis.sock"}), "url", "does not start with redis://"),
+        (json!({"url": "redis+unix:///run/redis.sock"}), "url", "does not start with redis://"),
+        (json!({"url": "redis://a", "password": {"file": "password"}}), "password", "files or variables"),
+        (json!({"url": "redis://a", "sentinel": sentinel}), "sentinel.password", "files or variables"),
+        (json!({"url": "rediss://a", "tls": {"ca": {"file": "ca.crt"}}}), "tls.ca", "files or variables"),
+    ] {
+        assert_refused(Configured::attached("redis", settings, &confined_host(&[])).err(), field, words);
+    }
+}
+
+#[test]
+fn the_identity_is_where_the_data_lies_and_not_how_it_is_reached() {
+    for (settings, expected) in [
+        (json!({"url": "redis://shop"}), &["shop:6379/0"][..]),
+        (json!({"url": "rediss://me:hunter2@shop:6379/0", "timeout": "9s"}), &["shop:6379/0"]),
+        (json!({"url": "redis://shop", "database": 2}), &["shop:6379/2"]),
+        (json!({"url": ["redis://b", "redis://a"], "cluster": true}), &["a:6379/0", "b:6379/0"]),
+        (json!({"url": ["redis://a", "redis://b"], "sentinel": {"master": "m"}}), &["a:26379/m/0", "b:26379/m/0"]),
+    ] {
+        assert_eq!(Configured::new("redis", settings).identity(), expected);
     }
 }
 

@@ -1,10 +1,13 @@
 //! A server to fill, and the source that reads it.
 
+use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use async_trait::async_trait;
 use serde_json::{Value, json};
 use tidegauge_lab::Redis;
-use tidegauge_source::{ErrorKind, Reading, SourceError};
+use tidegauge_source::{AddressPolicy, ErrorKind, Host, Reading, SourceError};
 
 use crate::conformance::Configured;
 
@@ -22,6 +25,12 @@ impl Gauge {
     /// As the user of [`READER`].
     pub fn reader(settings: Value) -> Self {
         Self::new(with(json!({"username": "reader", "password": "hunter2"}), settings))
+    }
+
+    /// A [`Self::reader`] that may connect only to these servers.
+    pub fn confined(settings: Value, allowed: &[&Redis]) -> Self {
+        let settings = with(json!({"username": "reader", "password": "hunter2", "timeout": "2m"}), settings);
+        Self(Configured::attached("redis", settings, &confined_host(allowed)).unwrap())
     }
 
     pub async fn read(&self, keys: Value) -> Result<Reading, SourceError> {
@@ -64,6 +73,19 @@ impl Gauge {
         assert!(!error.to_string().contains("hunter"), "{error}");
         assert_eq!(self.read(keys).await, Err(error));
     }
+}
+
+struct AllowedPorts(Vec<u16>);
+
+#[async_trait]
+impl AddressPolicy for AllowedPorts {
+    async fn check(&self, _: &str, address: SocketAddr) -> Result<(), SourceError> {
+        if self.0.contains(&address.port()) { Ok(()) } else { Err(SourceError::new(ErrorKind::Denied, "not allowed")) }
+    }
+}
+
+pub fn confined_host(allowed: &[&Redis]) -> Host {
+    Host::new(Some(Arc::new(AllowedPorts(allowed.iter().map(|server| server.port).collect())))).0
 }
 
 pub async fn start(program: &str) -> (Redis, Gauge) {
