@@ -25,7 +25,7 @@ async fn reads_a_shop_in_promql_and_metricsql() {
 
     let shop = source(json!({"url": format!("{url}/prometheus"), "parameters": {"nocache": 1}}));
     let all = query("count({__name__!=''})");
-    eventually("the import", async || shop.values(&all).await == [8.0]).await;
+    eventually("the import", async || shop.values(&all).await == [10.0]).await;
     assert_reads_the_shop(&shop).await;
     assert_eq!(shop.values(&query("WITH (depth = coupon_executor_queue_depth) max(depth) default 0")).await, [70.0]);
     assert_says(shop.error(&query("no_such_function(x)")).await, "no_such_function");
