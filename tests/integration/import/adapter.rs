@@ -255,14 +255,19 @@ async fn values_are_found_inside_a_release() {
 }
 
 #[tokio::test]
-async fn a_query_that_is_not_promql_is_kept_only_where_no_object_depends_on_it() {
+async fn a_query_that_is_not_promql_is_kept_as_it_is() {
     let metricsql = "sum(range_median(x{<<.LabelMatchers>>}))";
     let nested = |depth: usize| format!("{}x{{<<.LabelMatchers>>}}{}", "(".repeat(depth), ")".repeat(depth));
-    let custom = [rule("own", metricsql), rule("deep", &nested(100_000))].concat();
+    let grouped = format!("{metricsql} by (<<.GroupBy>>)");
+    let top = format!("topk_max(3, {grouped})");
+    let custom = [rule("own", &grouped), rule("top", &top), rule("deep", &nested(100_000))].concat();
     let rules = format!("rules:\n{custom}externalRules:\n{}", rule("median", metricsql));
     let imported = import_rules(&rules, &absent_prometheus()).await;
     let query = &imported.parsed()["metrics"]["median"]["prometheus"]["query"];
     assert_eq!(query, r#"sum(range_median(x{namespace="<<namespace>>"}))"#);
-    imported.says(&["left out: metricsQuery cannot be read as PromQL", "range_median", "(own)"]);
-    imported.says(&["left out", "longer than 8 KiB", "(deep)"]);
+    let query = &imported.parsed()["metrics"]["own"]["prometheus"]["query"];
+    assert!(query.as_str().unwrap().contains(r#"sum(range_median(x{namespace="<<namespace>>"})) by (pod)"#));
+    imported.says(&["cannot be read as PromQL", "range_median", "(own)"]);
+    imported.says(&["left out", "depends on which others", "(top)"]);
+    imported.says(&["(deep)"]);
 }

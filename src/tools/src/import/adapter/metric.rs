@@ -115,7 +115,7 @@ fn custom_plans<'a>(offers: &'a Offers<'_>, conversion: &mut Conversion) -> Vec<
     for (resource, offer) in &offers.custom {
         let label = offer.rule.resources.label(resource).unwrap_or_default();
         let plan = Plan::new(offer, Some((resource, label)));
-        match plan.and_then(|plan| Ok((plan.objects()?, plan))) {
+        match plan.map(|plan| (plan.objects(), plan)) {
             Ok((Objects::Apart, plan)) => plans.push(plan),
             Ok((Objects::Unnamed, _)) => {
                 unnamed.push((offer.index, format!("the result has no label {label} to name {resource} by")));
@@ -214,12 +214,10 @@ impl<'a> Plan<'a> {
         self.object.is_none() && self.promql.as_ref().is_ok_and(Promql::is_grouped_sum_of_gauges)
     }
 
-    fn objects(&self) -> Result<Objects, String> {
+    fn objects(&self) -> Objects {
         match &self.promql {
-            Ok(promql) => Ok(promql.objects(self.label())),
-            Err(cause) => Err(format!(
-                "metricsQuery cannot be read as PromQL, so one object's value may depend on others: {cause}"
-            )),
+            Ok(promql) => promql.objects(self.label()),
+            Err(_) => Objects::by_words(&self.filled.query),
         }
     }
 
@@ -255,6 +253,12 @@ impl<'a> Plan<'a> {
         let promql = self.promql.as_ref().ok();
         let kept = promql.and_then(Promql::kept_labels);
         let mut causes = Vec::new();
+        if let (Some(_), Err(cause)) = (self.object, &self.promql) {
+            causes.push(format!(
+                "metricsQuery is kept as it is, since it cannot be read as PromQL ({cause}); check that no object's \
+                 value depends on which others are asked about"
+            ));
+        }
         if !self.has_matchers() {
             causes.push("the query ignores an HPA's metric selector, but tidegauge applies it; remove any".into());
         } else if !is_shared || self.summands().is_none() {

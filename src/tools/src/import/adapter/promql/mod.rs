@@ -31,6 +31,19 @@ pub enum Objects {
     Mixed,
 }
 
+impl Objects {
+    /// All that can be told of a query that is not PromQL, such as MetricsQL.
+    pub fn by_words(query: &str) -> Self {
+        let compares_series = ["topk", "bottomk", "limitk", "limit_ratio", "scalar"];
+        let mut words = query.split(|character: char| !character.is_alphanumeric() && character != '_');
+        if words.any(|word| compares_series.iter().any(|name| word.starts_with(name))) {
+            Self::Mixed
+        } else {
+            Self::Apart
+        }
+    }
+}
+
 /// A query in which [`MATCHERS`] marks the request's series.
 pub struct Promql {
     root: Expr,
