@@ -38,6 +38,7 @@ pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
             for note in tidegauge_catalog::notes(&files) {
                 eprintln!("{note}");
             }
+            print_remarks(&offline::long_intervals(config, &files));
             print_remarks(&offline::swapped_labels(config, &files))
         }
         Err(problems) => {

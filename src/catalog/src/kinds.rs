@@ -60,6 +60,7 @@ pub(crate) trait Kind: Send + Sync {
 }
 
 pub(crate) trait AnySource: Send + Sync {
+    fn identity(&self) -> Vec<String>;
     fn default_interval(&self) -> Duration;
     fn prepare(&self, keys: &Node, timing: Timing, reporter: &mut Reporter<'_>) -> Option<Prepared>;
     /// The queries are ones that this source prepared.
@@ -143,6 +144,10 @@ struct Hosted<S> {
 }
 
 impl<S: Source> AnySource for Hosted<S> {
+    fn identity(&self) -> Vec<String> {
+        self.source.identity()
+    }
+
     fn default_interval(&self) -> Duration {
         self.source.default_interval()
     }

@@ -1,4 +1,4 @@
-//! Joining metrics into a catalog: names become positions, and equal calls become one.
+//! Joining metrics into a catalog: names become references, and equal calls become one.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -98,10 +98,12 @@ fn metric(
     };
     let readers = unlinked.namespaces.map_or_else(|| inherited_readers(&input_metrics), Readers::Listed);
     let fallbacks: Vec<&Metric> = fallback_metrics.iter().map(Arc::as_ref).collect();
+    let decides_for_fallbacks = matches!(readers, Readers::Listed(_));
+    let has_restricted_fallback = fallbacks.iter().any(|other| other.readers != Readers::Everyone);
     let varies_by_namespace = unlinked.namespace_label.is_some()
         || placeholders.iter().any(|name| name == NAMESPACE_PLACEHOLDER)
         || input_metrics.iter().chain(&fallbacks).any(|other| other.varies_by_namespace)
-        || !matches!(readers, Readers::Listed(_)) && fallbacks.iter().any(|other| other.readers != Readers::Everyone);
+        || (has_restricted_fallback && !decides_for_fallbacks);
     Some(Metric {
         fingerprint: fingerprint((name, measured, &unlinked.namespace_label, unlinked.when_no_data.map(f64::to_bits))),
         name: name.into(),

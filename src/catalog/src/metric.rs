@@ -176,9 +176,9 @@ fn query(
     let keys = blocks.iter().find(|block| block.key() == kind)?;
     let source = source?.built.clone()?;
     let prepared = source.source.prepare(keys, timing, &mut reporter.under(keys))?;
-    let keys_id = fingerprint((source.id, keys));
+    let keys_id = fingerprint((source.lineage, keys));
     let (call_id, query_id) = match &prepared.shared_call {
-        Some(call) => (fingerprint((source.id, call, &prepared.placeholders)), fingerprint((keys_id, timing))),
+        Some(call) => (fingerprint((source.lineage, call, &prepared.placeholders)), fingerprint((keys_id, timing))),
         None => (keys_id, keys_id),
     };
     Some(UnlinkedQuery { source, prepared, keys_id, query_id, call_id })

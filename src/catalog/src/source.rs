@@ -20,7 +20,10 @@ pub struct NamedSource {
 
 #[derive(Clone)]
 pub struct BuiltSource {
+    /// Of all its settings.
     pub id: Fingerprint,
+    /// Of what it measures. It outlasts edits to how it connects.
+    pub lineage: Fingerprint,
     pub source: Arc<dyn AnySource>,
     pub backend: Arc<Backend>,
 }
@@ -47,8 +50,23 @@ pub fn validate(
         return NamedSource { kind: Some(kind.name()), built: Some(built.clone()) };
     }
     let built = kind.build(definition.name(), settings, context, &mut reporter.under(settings));
-    let built = built.map(|(source, backend)| BuiltSource { id, source, backend: Arc::new(backend) });
+    let built = built.map(|(source, backend)| {
+        let mut earlier = running.into_iter().flat_map(HashMap::values);
+        let predecessor = earlier.find(|earlier| earlier.measures_the_same_as(&*source, &backend));
+        let lineage = predecessor.map_or(id, |predecessor| predecessor.lineage);
+        BuiltSource { id, lineage, source, backend: Arc::new(backend) }
+    });
     NamedSource { kind: Some(kind.name()), built }
+}
+
+impl BuiltSource {
+    fn measures_the_same_as(&self, source: &dyn AnySource, backend: &Backend) -> bool {
+        if self.backend.name != backend.name || self.backend.kind != backend.kind {
+            return false;
+        }
+        let servers = self.source.identity();
+        source.identity().iter().any(|server| servers.contains(server))
+    }
 }
 
 fn report_no_kind(definition: &Definition, entries: &[Node], kinds: &Kinds, reporter: &mut Reporter<'_>) {

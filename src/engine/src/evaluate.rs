@@ -123,10 +123,8 @@ impl<'a> Number<'a> {
     }
 
     fn as_sample(self) -> Sampling {
-        if self.is_stale {
+        if self.is_stale || self.has_filling_input || self.filling.is_some() {
             Sampling::Gap
-        } else if self.has_filling_input || self.filling.is_some() {
-            Sampling::Early(self.value)
         } else if self.has_estimated_input || self.guessed.is_some() {
             Sampling::Estimated(self.value)
         } else {

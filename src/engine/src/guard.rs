@@ -17,15 +17,14 @@ pub fn guard(
     hpas: &Hpas,
     now: Timestamp,
 ) -> Result<Value, Cause> {
-    let Some(doubt) = value.provenance.doubt() else { return Ok(value) };
-    let withhold = |hold| Cause::WouldScaleDown { doubt: Box::new(doubt.clone()), estimate: value.total(), hold };
+    let Some(doubt) = value.provenance.doubt() else { return guard_measurement(value, request, hpas) };
     let askers = match hpas.watch() {
         HpaWatch::Off => Vec::new(),
         HpaWatch::CurrentUntil(until) if Instant::now() <= until => hpas.askers(request),
-        HpaWatch::Starting | HpaWatch::CurrentUntil(_) => return Err(withhold(Hold::HpasUnknown)),
+        HpaWatch::Starting | HpaWatch::CurrentUntil(_) => return Err(withheld(&value, doubt, Hold::HpasUnknown)),
     };
     if let Some(hpa) = askers.iter().find(|hpa| could_scale_down(hpa, &value)) {
-        return Err(withhold(Hold::Hpa { name: hpa.name.clone(), replicas: hpa.replicas }));
+        return Err(withheld(&value, doubt, hold_for(hpa)));
     }
 
     // Nobody is known to ask. A number or a floor is what the config chose to serve, but a filling window is not.
@@ -36,6 +35,27 @@ pub fn guard(
         return Err(filling.clone());
     }
     Ok(value)
+}
+
+/// A value for each pod no longer holds once there are fewer pods. Served again, it would scale down a second time.
+fn guard_measurement(value: Value, request: &Request<'_>, hpas: &Hpas) -> Result<Value, Cause> {
+    let Some(doubt) = value.provenance.repetition() else { return Ok(value) };
+    let is_outdated_for = |hpa: &AskingHpa| {
+        let is_per_pod = hpa.kind == MetricKind::Pods || matches!(hpa.target, Target::Value(_));
+        is_per_pod && hpa.scaled_down_at.is_some_and(|at| at >= value.at.instant)
+    };
+    match hpas.askers(request).iter().find(|hpa| is_outdated_for(hpa) && could_scale_down(hpa, &value)) {
+        Some(hpa) => Err(withheld(&value, doubt, hold_for(hpa))),
+        None => Ok(value),
+    }
+}
+
+fn withheld(value: &Value, doubt: &Cause, hold: Hold) -> Cause {
+    Cause::WouldScaleDown { doubt: Box::new(doubt.clone()), estimate: value.total(), hold }
+}
+
+fn hold_for(hpa: &AskingHpa) -> Hold {
+    Hold::Hpa { name: hpa.name.clone(), replicas: hpa.replicas }
 }
 
 fn has_open_floor(metric: &Metric, now: Timestamp) -> bool {

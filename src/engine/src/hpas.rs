@@ -47,6 +47,7 @@ pub struct AskingHpa {
     /// The most that the HPA or its workload is known to have.
     pub replicas: Option<i32>,
     pub ready: Option<i32>,
+    pub scaled_down_at: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -63,6 +64,8 @@ struct Namespace {
     hpas: HashMap<String, Arc<WatchedHpa>>,
     /// By a metric's name in lower case, then by the HPA's name.
     by_metric: HashMap<String, HashMap<String, Arc<WatchedHpa>>>,
+    /// When we last saw each HPA lose replicas.
+    scaled_down_at: HashMap<String, Instant>,
     /// By kind and name.
     workloads: HashMap<(String, String), WatchedWorkload>,
 }
@@ -79,7 +82,8 @@ impl Hpas {
     /// `None` removes it.
     pub(crate) fn set_hpa(&self, namespace: &str, name: &str, hpa: Option<Arc<WatchedHpa>>) {
         self.edit(namespace, |namespace| {
-            for metric in namespace.hpas.remove(name).iter().flat_map(|old| &old.autoscaler.metrics) {
+            let old = namespace.hpas.remove(name);
+            for metric in old.iter().flat_map(|old| &old.autoscaler.metrics) {
                 let key = metric.name.to_lowercase();
                 if let Some(askers) = namespace.by_metric.get_mut(&key) {
                     askers.remove(name);
@@ -88,7 +92,13 @@ impl Hpas {
                     }
                 }
             }
-            let Some(hpa) = hpa else { return };
+            let Some(hpa) = hpa else {
+                namespace.scaled_down_at.remove(name);
+                return;
+            };
+            if old.is_some_and(|old| hpa.replicas < old.replicas) {
+                namespace.scaled_down_at.insert(name.into(), Instant::now());
+            }
             for metric in &hpa.autoscaler.metrics {
                 namespace.by_metric.entry(metric.name.to_lowercase()).or_default().insert(name.into(), hpa.clone());
             }
@@ -124,45 +134,50 @@ impl Hpas {
     }
 
     pub(crate) fn is_asked(&self, request: &Request<'_>) -> bool {
-        self.with_askers(request, |askers| askers.next().is_some()).unwrap_or(false)
+        let inner = self.0.read();
+        let namespace = request.namespace.and_then(|name| inner.namespaces.get(name));
+        namespace.is_some_and(|namespace| namespace.asking(request).next().is_some())
     }
 
     /// In the order of their names, so that a message about the first stays the same.
     pub(crate) fn askers(&self, request: &Request<'_>) -> Vec<AskingHpa> {
-        let describe = |(hpa, metric, workload): Asking<'_>| AskingHpa {
-            name: hpa.autoscaler.name.clone(),
-            kind: metric.kind.clone(),
-            target: metric.target,
-            min_replicas: hpa.autoscaler.min_replicas,
-            max_replicas: hpa.autoscaler.max_replicas,
-            replicas: hpa.replicas.max(workload.map(|workload| workload.replicas)),
-            ready: workload.map(|workload| workload.ready),
+        let inner = self.0.read();
+        let Some(namespace) = request.namespace.and_then(|name| inner.namespaces.get(name)) else { return Vec::new() };
+        let describe = |(hpa, metric): (&WatchedHpa, &hpa::Metric)| {
+            let workload = namespace.workload_of(hpa);
+            AskingHpa {
+                name: hpa.autoscaler.name.clone(),
+                kind: metric.kind.clone(),
+                target: metric.target,
+                min_replicas: hpa.autoscaler.min_replicas,
+                max_replicas: hpa.autoscaler.max_replicas,
+                replicas: hpa.replicas.max(workload.map(|workload| workload.replicas)),
+                ready: workload.map(|workload| workload.ready),
+                scaled_down_at: namespace.scaled_down_at.get(&hpa.autoscaler.name).copied(),
+            }
         };
-        let mut askers: Vec<AskingHpa> =
-            self.with_askers(request, |askers| askers.map(describe).collect()).unwrap_or_default();
+        let mut askers: Vec<AskingHpa> = namespace.asking(request).map(describe).collect();
         askers.sort_by(|left, right| left.name.cmp(&right.name));
         askers
     }
-
-    fn with_askers<T>(
-        &self,
-        request: &Request<'_>,
-        work: impl FnOnce(&mut dyn Iterator<Item = Asking<'_>>) -> T,
-    ) -> Option<T> {
-        let inner = self.0.read();
-        let namespace = inner.namespaces.get(request.namespace?)?;
-        let name = request.metric.to_lowercase();
-        let metrics = namespace.by_metric.get(&name)?.values().flat_map(|hpa| {
-            hpa.autoscaler.metrics.iter().filter(|metric| is_same_query(metric, &name, request)).map(move |metric| {
-                let target = &hpa.autoscaler.scale_target;
-                (&**hpa, metric, namespace.workloads.get(&(target.kind.clone(), target.name.clone())))
-            })
-        });
-        Some(work(&mut metrics.filter(|(_, metric, workload)| is_about_same_objects(metric, *workload, request))))
-    }
 }
 
-type Asking<'a> = (&'a WatchedHpa, &'a hpa::Metric, Option<&'a WatchedWorkload>);
+impl Namespace {
+    /// Each HPA that asks what `request` does, with its metric that does.
+    fn asking<'a>(&'a self, request: &'a Request<'_>) -> impl Iterator<Item = (&'a WatchedHpa, &'a hpa::Metric)> {
+        let name = request.metric.to_lowercase();
+        let hpas = self.by_metric.get(&name).into_iter().flat_map(HashMap::values);
+        let metrics = hpas.flat_map(|hpa| hpa.autoscaler.metrics.iter().map(move |metric| (&**hpa, metric)));
+        metrics.filter(move |(hpa, metric)| {
+            is_same_query(metric, &name, request) && is_about_same_objects(metric, self.workload_of(hpa), request)
+        })
+    }
+
+    fn workload_of(&self, hpa: &WatchedHpa) -> Option<&WatchedWorkload> {
+        let target = &hpa.autoscaler.scale_target;
+        self.workloads.get(&(target.kind.clone(), target.name.clone()))
+    }
+}
 
 fn is_same_query(metric: &hpa::Metric, lowercase_name: &str, request: &Request<'_>) -> bool {
     metric.selector.as_ref() == Ok(request.selector) && metric.name.to_lowercase() == lowercase_name

@@ -30,6 +30,16 @@ async fn a_missing_file_and_a_broken_query_fail() {
     assert!(broken.code == Some(1) && broken.stderr.contains("config.yaml:2:46: query"), "{}", broken.stderr);
 }
 
+#[tokio::test]
+async fn an_interval_that_outlasts_max_age_gets_a_note() {
+    let config =
+        "sources: {s: {redis: {url: 'redis://r'}}}\nmetrics:\n  m: {source: s, redis: {length: k}, interval: 5m}";
+    let output = with_config("check", config, &[]).await;
+    assert!(output.stderr.contains("config.yaml:3:48: note: m: its interval of 5m is longer"), "{}", output.stderr);
+    assert!(output.stderr.contains("set maxAge: 10m") && output.code == Some(0), "{}", output.stderr);
+    assert_eq!(with_config("check", &config.replace("5m", "5m, maxAge: 10m"), &[]).await.stderr, "");
+}
+
 /// Each file in `stored` uses every key of a release. It is never edited: users have such files too.
 #[tokio::test]
 async fn the_configs_of_earlier_releases_still_open() {

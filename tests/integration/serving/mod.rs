@@ -2,6 +2,7 @@
 
 mod backends;
 mod connections;
+mod estimates;
 mod limits;
 mod own_certificates;
 mod reload;

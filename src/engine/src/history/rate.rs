@@ -9,14 +9,11 @@ use std::time::Duration;
 use tidegauge_source::{Labels, Observed, Sample, Timing};
 use tokio::time::Instant;
 
-use super::coverage::Coverage;
+use super::coverage::{Coverage, UNSEEN_SHARE};
 use super::ledger::{Ledger, Work};
-use super::series::{Count, Series};
+use super::series::{Count, Series, Start};
 use crate::fingerprint::Fingerprint;
 use crate::outcome::Value;
-
-/// A window that begins inside a gap has to assume an even pace there. Up to this share of it, that hardly matters.
-const UNSEEN_SHARE: f64 = 0.1;
 
 pub struct Rate {
     length: Duration,
@@ -80,12 +77,11 @@ impl Rate {
         let before = self.last_reading.replace(now).unwrap_or(now);
         // A reading this late means that the process was frozen.
         let is_late = now - before > timing.max_age.max(3 * timing.interval);
-        let follows_gap = before < now && (std::mem::take(&mut self.has_failed_since) || is_late);
-        self.has_failed_since = false;
+        let follows_gap = std::mem::take(&mut self.has_failed_since) || is_late;
         if before < now {
             self.ledger.extend(before, now);
         }
-        if follows_gap {
+        if follows_gap && before < now {
             self.gaps.push((before, now));
         }
         self.gaps.retain(|(_, end)| now - *end < self.length);
@@ -101,18 +97,27 @@ impl Rate {
         gone_pace += self.forget_gone(before, now);
         if turnover.new > 0 || gone_pace > 0.0 {
             self.make_up_for_turnover(before, now, turnover.new, gone_pace);
+            if follows_gap {
+                self.last_incomplete = Some(now);
+            }
         }
         if turnover.lasting == 0 && turnover.new > 0 && before < now {
             self.breaks += 1;
         } else {
             self.breaks = 0;
         }
-        self.result = self.work_out(turnover.unread, timing);
+        self.result = self.work_out(before, turnover.unread, timing);
     }
 
     fn observe_all(&mut self, counter: &Value, now: Instant, follows_gap: bool, timing: Timing) -> Turnover {
         let is_substituted = counter.provenance.has_when_no_data();
-        let is_starting = self.ledger.span().is_none() || follows_gap;
+        let start = if follows_gap {
+            Start::AfterGap
+        } else if self.ledger.span().is_none() {
+            Start::Unknown
+        } else {
+            Start::Exact
+        };
         let mut turnover = Turnover::default();
         for sample in counter.items.iter() {
             if is_substituted && sample.observed == Observed::Never {
@@ -126,7 +131,7 @@ impl Rate {
                 None if sample.observed == Observed::Never => turnover.unread += 1,
                 None => {
                     turnover.new += 1;
-                    self.series.insert(sample.labels.clone(), Tracked::new(sample, now, is_starting));
+                    self.series.insert(sample.labels.clone(), Tracked::new(sample, now, start));
                 }
             }
         }
@@ -178,7 +183,7 @@ impl Rate {
         self.listed().map(guess).sum()
     }
 
-    fn work_out(&self, unread: usize, timing: Timing) -> Option<(f64, Coverage)> {
+    fn work_out(&self, before: Instant, unread: usize, timing: Timing) -> Option<(f64, Coverage)> {
         let (from, to) = self.ledger.span()?;
         let seen = to - from;
         let work = self.ledger.total(from, to) + self.unbooked(from, to);
@@ -189,9 +194,9 @@ impl Rate {
         };
         let begins_unseen =
             |(start, end): &(Instant, Instant)| *start < from && *end - from > seen.mul_f64(UNSEEN_SHARE);
-        let coverage = if seen < self.length || self.listed().any(Series::awaits_second_move) {
+        let coverage = if seen < self.length || self.listed().any(|series| series.has_only_just_moved((before, to))) {
             Coverage::Filling
-        } else if self.listed().any(is_long_silent)
+        } else if self.listed().any(|series| is_long_silent(series) || series.is_incomplete_since(from))
             || self.gaps.iter().any(begins_unseen)
             || self.last_incomplete.is_some_and(|at| at > from)
         {
@@ -213,11 +218,11 @@ impl Rate {
 }
 
 impl Tracked {
-    fn new(sample: &Sample, now: Instant, is_starting: bool) -> Self {
+    fn new(sample: &Sample, now: Instant, start: Start) -> Self {
         let observed_at = own_time(sample);
         let count = Count { value: sample.value, at: observed_at.map_or(now, |at| at.min(now)) };
         // A source that gives the time of each value reads the counter itself.
-        let series = Series::new(count, is_starting && observed_at.is_none());
+        let series = Series::new(count, if observed_at.is_some() { Start::Exact } else { start });
         Self { series, observed_at, listed_at: now }
     }
 

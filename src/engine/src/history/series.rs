@@ -12,6 +12,8 @@ const LONGEST_CATCH_UP: Duration = Duration::from_secs(90);
 /// For this long, a jump may be the end of a dip.
 const LONGEST_DIP: Duration = Duration::from_secs(600);
 const MAX_DIPS: usize = 8;
+/// Right after a start, a rise this many times the one before may be the end of a dip that we did not see.
+const SUSPECT_RISE: f64 = 20.0;
 
 /// A value of the counter, and when it had it.
 #[derive(Clone, Copy)]
@@ -20,28 +22,46 @@ pub struct Count {
     pub at: Instant,
 }
 
+/// How a series came to be followed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Start {
+    /// Its first value is a true baseline: the series is new, or is read where it counts.
+    Exact,
+    /// It may come through a scraper. Then it moves in steps, and its first step holds work from before our start.
+    Unknown,
+    /// The same, and the backend has just been down, so its first value may be very old.
+    AfterGap,
+}
+
 pub struct Series {
     /// Up to here its work is booked.
     booked: Count,
     /// When its value last changed.
     moved_at: Instant,
+    /// Before this, it did work that is not booked.
+    complete_since: Option<Instant>,
     phase: Phase,
     pace: Pace,
-    /// How far it fell, and when.
-    dips: Vec<Count>,
+    dips: Vec<Dip>,
 }
 
 #[derive(Clone, Copy)]
 enum Phase {
     /// Each increase is the work since the reading before.
     Steady,
-    /// We have just started. A counter that comes through a scraper moves in steps, and its first step holds work from
-    /// before our start.
-    BeforeFirstMove,
+    BeforeFirstMove(Start),
     /// The second move will tell its pace.
-    AfterFirstMove(Count),
+    AfterFirstMove {
+        first: Count,
+        rise: f64,
+    },
     /// The first value after a gap may be an old one, so nothing is booked until the counter moves on from it.
     AfterGap(Count),
+}
+
+struct Dip {
+    depth: f64,
+    since: Instant,
 }
 
 /// Work and time, both fading over the length of the window.
@@ -61,10 +81,9 @@ impl Pace {
 }
 
 impl Series {
-    /// Its first value is the baseline.
-    pub fn new(count: Count, may_move_in_steps: bool) -> Self {
-        let phase = if may_move_in_steps { Phase::BeforeFirstMove } else { Phase::Steady };
-        Self { booked: count, moved_at: count.at, phase, pace: Pace::default(), dips: Vec::new() }
+    pub fn new(count: Count, start: Start) -> Self {
+        let phase = if start == Start::Exact { Phase::Steady } else { Phase::BeforeFirstMove(start) };
+        Self { booked: count, moved_at: count.at, complete_since: None, phase, pace: Pace::default(), dips: Vec::new() }
     }
 
     pub fn booked_until(&self) -> Instant {
@@ -73,82 +92,134 @@ impl Series {
 
     /// Its recent work a second. Absent until it has been followed over two readings.
     pub fn pace(&self) -> Option<f64> {
-        (self.pace.seconds > 0.0).then(|| self.pace.work / self.pace.seconds)
+        match self.phase {
+            Phase::BeforeFirstMove(_) => Some(0.0),
+            _ if self.pace.seconds > 0.0 => Some(self.pace.work / self.pace.seconds),
+            _ => None,
+        }
     }
 
-    /// Whether it has counted work that cannot be placed in time yet.
-    pub fn awaits_second_move(&self) -> bool {
-        matches!(self.phase, Phase::AfterFirstMove(_))
+    /// Whether it has moved in the only step that we have seen, and so has no pace yet.
+    pub fn has_only_just_moved(&self, step: (Instant, Instant)) -> bool {
+        matches!(self.phase, Phase::AfterFirstMove { first, .. } if (self.booked.at, first.at) == step)
+    }
+
+    /// Whether it may have done work since `from` that is neither booked nor made up for at its pace.
+    pub fn is_incomplete_since(&self, from: Instant) -> bool {
+        match self.phase {
+            Phase::BeforeFirstMove(Start::AfterGap) | Phase::AfterFirstMove { .. } => true,
+            _ => self.complete_since.is_some_and(|since| since > from),
+        }
     }
 
     pub fn observe(&mut self, count: Count, follows_gap: bool, ledger: &mut Ledger, window: Duration) {
         match self.phase {
             Phase::Steady if follows_gap => self.phase = Phase::AfterGap(count),
             Phase::Steady => self.book(count, ledger, window),
-            Phase::AfterGap(first) if count.value != first.value => {
-                // After yet another gap, this value too may be an old one.
-                self.book(if follows_gap { first } else { count }, ledger, window);
-                self.phase = if follows_gap { Phase::AfterGap(count) } else { Phase::Steady };
-            }
-            Phase::AfterGap(first) if count.at - first.at > LONGEST_CATCH_UP => {
+
+            Phase::AfterGap(first) if count.value != first.value && follows_gap => {
                 self.book(first, ledger, window);
+                self.phase = Phase::AfterGap(count);
+            }
+            Phase::AfterGap(first) if count.value != first.value || count.at - first.at > LONGEST_CATCH_UP => {
                 self.book(count, ledger, window);
                 self.phase = Phase::Steady;
             }
             Phase::AfterGap(_) => {}
-            Phase::BeforeFirstMove | Phase::AfterFirstMove(_) if follows_gap => *self = Self::new(count, true),
-            Phase::BeforeFirstMove if count.value != self.booked.value => self.phase = Phase::AfterFirstMove(count),
-            Phase::BeforeFirstMove if count.at - self.booked.at >= window => {
+
+            Phase::BeforeFirstMove(_) | Phase::AfterFirstMove { .. } if follows_gap => {
+                self.start_over(count, Start::AfterGap);
+            }
+            Phase::BeforeFirstMove(_) if count.value > self.booked.value => {
+                self.phase = Phase::AfterFirstMove { first: count, rise: count.value - self.booked.value };
+            }
+            Phase::BeforeFirstMove(_) if count.value < self.booked.value => {
+                self.note_dip(self.booked.value - count.value, self.booked.at);
+                self.start_over(count, Start::AfterGap);
+            }
+            Phase::BeforeFirstMove(_) if count.at - self.booked.at > LONGEST_CATCH_UP => {
+                self.book(count, ledger, window);
                 self.phase = Phase::Steady;
-                self.book(count, ledger, window);
             }
-            Phase::BeforeFirstMove => {}
-            Phase::AfterFirstMove(first) if count.value != first.value || count.at - first.at >= window => {
-                let started = self.booked.at;
-                *self = Self::new(first, false);
-                self.book(count, ledger, window);
-                ledger.book(self.at_its_pace(started, first.at));
+            Phase::BeforeFirstMove(_) => {}
+
+            Phase::AfterFirstMove { first, .. } if count.value < first.value => {
+                self.note_dip(first.value - count.value, first.at);
+                self.start_over(count, Start::AfterGap);
             }
-            Phase::AfterFirstMove(_) => {}
+            Phase::AfterFirstMove { first, rise } if count.value - first.value > SUSPECT_RISE * rise => {
+                self.phase = Phase::AfterFirstMove { first: count, rise: count.value - first.value };
+            }
+            Phase::AfterFirstMove { first, .. } if count.value > first.value || count.at - first.at >= window => {
+                self.settle(first, count, ledger, window);
+            }
+            Phase::AfterFirstMove { .. } => {}
+        }
+    }
+
+    fn start_over(&mut self, count: Count, start: Start) {
+        self.booked = count;
+        self.moved_at = count.at;
+        self.complete_since = Some(count.at);
+        self.phase = Phase::BeforeFirstMove(start);
+    }
+
+    /// Books the second move, and at the same pace the time before the first, which held one such step at most.
+    fn settle(&mut self, first: Count, second: Count, ledger: &mut Ledger, window: Duration) {
+        let started = self.booked.at;
+        self.booked = first;
+        self.moved_at = first.at;
+        self.phase = Phase::Steady;
+        self.book(second, ledger, window);
+
+        let step = second.at - first.at;
+        let credited_from = first.at - step.min(first.at - started);
+        ledger.book(self.at_its_pace(credited_from, first.at));
+        if credited_from > started + step / 10 {
+            self.complete_since = Some(credited_from);
         }
     }
 
     fn book(&mut self, count: Count, ledger: &mut Ledger, window: Duration) {
         let before = std::mem::replace(&mut self.booked, count);
         let increase = count.value - before.value;
-        let expected = self.at_its_pace(self.moved_at, count.at);
+        let expected = self.at_its_pace(self.moved_at, count.at).amount;
         if increase != 0.0 {
             self.moved_at = count.at;
         }
-        self.dips.retain(|dip| count.at - dip.at <= LONGEST_DIP);
-
-        // A reset, a replica that lags, or a sum that lost a part: none says how much was done.
-        if increase < 0.0 {
-            let guess = self.at_its_pace(before.at, count.at);
-            if self.dips.len() == MAX_DIPS {
-                self.dips.remove(0);
-            }
-            self.dips.push(Count { value: guess.amount - increase, at: count.at });
-            return ledger.book(guess);
-        }
+        self.dips.retain(|dip| count.at - dip.since <= LONGEST_DIP);
 
         let mut work = Work { from: before.at, to: count.at, amount: increase };
-        // A jump that undoes a dip is the other replica, or the lost part, coming back.
-        while let Some(index) = self.dips.iter().position(|dip| work.amount - expected.amount >= dip.value / 2.0) {
-            let dip = self.dips.remove(index);
-            let rest = (work.amount - expected.amount - dip.value).max(0.0);
-            work.amount = expected.amount + rest;
-            // What the lost part counted while it was away belongs to all that time.
-            let has_more_dips = self.dips.iter().any(|other| rest >= other.value / 2.0);
-            if !has_more_dips {
-                let while_away = Work { from: dip.at.min(before.at), to: count.at, amount: rest };
-                ledger.book(while_away);
-                self.pace.work += while_away.within(count.at - window.min(count.at - while_away.from), count.at);
-                work.amount = expected.amount;
-            }
+        if increase < 0.0 {
+            // A reset, a replica that lags, or a sum that lost a part: none says how much was done.
+            self.note_dip(expected - increase, before.at);
+            work.amount = expected;
+        } else if let Some(while_away) = self.end_dips(increase - expected, count.at) {
+            ledger.book(while_away);
+            self.pace.work += while_away.within(count.at - window.min(count.at - while_away.from), count.at);
+            work.amount = expected;
         }
         ledger.book(work);
         self.pace.add(work, window);
+    }
+
+    fn note_dip(&mut self, depth: f64, since: Instant) {
+        if self.dips.len() == MAX_DIPS {
+            self.dips.remove(0);
+        }
+        self.dips.push(Dip { depth, since });
+    }
+
+    /// A jump that undoes dips is the other replica, or the lost part, coming back. Returns what is left of the jump,
+    /// which was counted while it was away.
+    fn end_dips(&mut self, mut jump: f64, now: Instant) -> Option<Work> {
+        let mut away_since = None;
+        while let Some(index) = self.dips.iter().position(|dip| jump >= dip.depth / 2.0) {
+            let dip = self.dips.remove(index);
+            jump -= dip.depth;
+            away_since = Some(away_since.map_or(dip.since, |since| dip.since.min(since)));
+        }
+        away_since.map(|from| Work { from, to: now, amount: jump.max(0.0) })
     }
 
     fn at_its_pace(&self, from: Instant, to: Instant) -> Work {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::coverage::{Coverage, RESOLUTION};
+use super::coverage::{Coverage, RESOLUTION, UNSEEN_SHARE};
 use crate::formula::Summary;
 
 /// A sample may come this much later than twice its step. Past that, the process was frozen or starved in between.
@@ -17,8 +17,6 @@ pub enum Sampling {
     Measured(f64),
     /// The window is an estimate for as long as it holds this.
     Estimated(f64),
-    /// From a window inside that is still filling. It can set a peak, but does not fill this window.
-    Early(f64),
     Gap,
 }
 
@@ -27,8 +25,9 @@ pub struct Samples {
     length: Duration,
     buckets: VecDeque<Bucket>,
     time_with_data: Duration,
-    /// Absent after a gap.
     last_sample: Option<Instant>,
+    /// Whether every evaluation since the last sample had a value.
+    is_unbroken: bool,
     /// In time with data.
     last_estimate: Option<Duration>,
 }
@@ -41,8 +40,7 @@ struct Bucket {
     /// The values, each times the seconds since the one before it.
     area: f64,
     seconds: f64,
-    /// Absent if it has only early values, which are too noisy for a trend.
-    latest: Option<(Instant, f64)>,
+    latest: (Instant, f64),
 }
 
 impl Samples {
@@ -52,48 +50,51 @@ impl Samples {
             buckets: VecDeque::new(),
             time_with_data: Duration::ZERO,
             last_sample: None,
+            is_unbroken: false,
             last_estimate: None,
         }
     }
 
     /// `step` is the usual time between samples.
     pub fn record(&mut self, sampling: Sampling, now: Instant, step: Duration) {
-        let since_last = self.last_sample.take().map(|last| now - last);
+        let follows_on = std::mem::take(&mut self.is_unbroken);
         let value = match sampling {
             Sampling::Gap => return,
-            Sampling::Early(value) => {
-                let bucket = self.open_bucket(value);
-                bucket.highest = bucket.highest.max(value);
-                return;
-            }
             Sampling::Measured(value) | Sampling::Estimated(value) => value,
         };
-        let seen = since_last.filter(|since_last| *since_last <= 2 * step + LATENESS).unwrap_or_default();
-        self.last_sample = Some(now);
+        let since_last = self.last_sample.replace(now).map_or(Duration::ZERO, |last| now - last);
+        let seen = if follows_on && since_last <= 2 * step + LATENESS { since_last } else { Duration::ZERO };
+        self.is_unbroken = true;
         self.time_with_data += seen;
         let time = self.time_with_data;
-        if let Sampling::Estimated(_) = sampling {
+        // What came before a long gap may say little about the present.
+        let follows_long_gap = since_last - seen > self.length.mul_f64(UNSEEN_SHARE).max(2 * step);
+        if follows_long_gap || matches!(sampling, Sampling::Estimated(_)) {
             self.last_estimate = Some(time);
         }
 
-        let bucket = self.open_bucket(value);
-        bucket.highest = bucket.highest.max(value);
-        bucket.area += value * seen.as_secs_f64();
-        bucket.seconds += seen.as_secs_f64();
-        bucket.closed = time;
-        bucket.latest = Some((now, value));
-        while self.buckets.pop_front_if(|bucket| time - bucket.closed >= self.length).is_some() {}
-    }
-
-    /// The newest bucket, or a new one if that has had its share of the window.
-    fn open_bucket(&mut self, value: f64) -> &mut Bucket {
-        let time = self.time_with_data;
-        if self.buckets.back().is_none_or(|bucket| time - bucket.opened >= self.length / RESOLUTION) {
-            let bucket = Bucket { opened: time, closed: time, highest: value, area: 0.0, seconds: 0.0, latest: None };
-            self.buckets.push_back(bucket);
+        let seconds = seen.as_secs_f64();
+        match self.buckets.back_mut() {
+            Some(bucket) if time - bucket.opened < self.length / RESOLUTION => {
+                bucket.closed = time;
+                bucket.highest = bucket.highest.max(value);
+                bucket.area += value * seconds;
+                bucket.seconds += seconds;
+                bucket.latest = (now, value);
+            }
+            _ => {
+                let area = value * seconds;
+                self.buckets.push_back(Bucket {
+                    opened: time,
+                    closed: time,
+                    highest: value,
+                    area,
+                    seconds,
+                    latest: (now, value),
+                });
+            }
         }
-        let newest = self.buckets.len() - 1;
-        &mut self.buckets[newest]
+        while self.buckets.pop_front_if(|bucket| time - bucket.closed >= self.length).is_some() {}
     }
 
     pub fn coverage(&self) -> Coverage {
@@ -120,7 +121,7 @@ impl Samples {
 
     /// The least-squares trend per second. It uses real time, or a jump across an outage would look steep.
     fn slope(&self, now: Instant) -> Option<f64> {
-        let recent = self.buckets.iter().filter_map(|bucket| bucket.latest).filter(|(at, _)| now - *at <= self.length);
+        let recent = self.buckets.iter().map(|bucket| bucket.latest).filter(|(at, _)| now - *at <= self.length);
         let points: Vec<(f64, f64)> = recent.map(|(at, value)| (-(now - at).as_secs_f64(), value)).collect();
         let (first_time, first_value) = *points.first()?;
         let (last_time, _) = *points.last()?;

@@ -71,6 +71,14 @@ impl Provenance {
         })
     }
 
+    /// Why an earlier reading is served again.
+    pub(crate) fn repetition(&self) -> Option<&Cause> {
+        self.find(&|step| match step {
+            Self::Held { cause, .. } | Self::Slow { cause, .. } => Some(cause),
+            _ => None,
+        })
+    }
+
     /// The time window that has too little history, if one has.
     pub fn filling(&self) -> Option<&Cause> {
         self.find(&|step| match step {

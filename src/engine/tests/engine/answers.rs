@@ -147,3 +147,17 @@ async fn the_report_tells_what_happened_and_calls_nothing() {
     assert_eq!((backend.calls, backend.cache_hits, backend.errors), (2, 1, vec![(ErrorKind::Unreachable, 1)]));
     assert_eq!(rig.calls("m"), 2);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_term_that_can_leave_nothing_out_gets_a_warning() {
+    let rig = Rig::new(&["summed: {SOURCE}", "kept: {SOURCE}"]);
+    rig.set("summed", 907.0);
+    rig.set_samples("kept", &[("queue=dead", 900.0), ("", 7.0)]);
+    for selector in ["queue!=dead", "queue notin (dead,old)", "!queue"] {
+        let warnings = rig.ask("summed", "shop", selector).await.unwrap().warnings();
+        assert_eq!(warnings[0].code, Some(Code::SelectorTermIgnored), "{selector}");
+        assert!(warnings[0].text.contains("no sample has the label queue"), "{warnings:?}");
+        let answer = rig.ask("kept", "shop", selector).await.unwrap();
+        assert_eq!((answer.total(), answer.warnings()), (7.0, vec![]));
+    }
+}

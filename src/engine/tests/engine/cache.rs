@@ -153,3 +153,51 @@ async fn a_reload_keeps_the_last_good_value_of_unchanged_metrics_only() {
     assert_eq!(rig.outcome("kept").await, (5.0, State::Held));
     assert!(rig.unavailable("changed").await.contains("connection refused"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_edit_to_how_we_connect_keeps_values_and_history_and_another_backend_does_not() {
+    let metrics = ["m: {SOURCE, fallback: 200}", "f: {formula: 'peak(m, 1m)'}"];
+    let rig = Rig::new(&metrics);
+    rig.set("m", 5000.0);
+    pass(61.0).await;
+    rig.fail("m");
+    for source in ["backends: [a], timeout: 10s", "backends: [a, b]", "backends: [b]"] {
+        rig.reload_with(source, &metrics);
+        pass(60.0).await;
+        assert_eq!(rig.outcome("m").await, (5000.0, State::Fallback), "{source}");
+    }
+    rig.set("m", 1.0);
+    pass(1.0).await;
+    assert_eq!(rig.value("f").await, 5000.0);
+
+    rig.set("m", 5000.0);
+    pass(1.0).await;
+    rig.fail("m");
+    rig.reload_with("backends: [c]", &metrics);
+    assert_eq!(rig.outcome("m").await, (200.0, State::Fallback));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replica_that_was_long_not_asked_waits_for_a_backend_that_takes_its_time() {
+    for (max_age, delay_before) in [("30s", 0.0), ("30s", 0.3), ("2s", 0.3)] {
+        let rig = Rig::new(&[&format!("m: {{SOURCE, fallback: 200, maxAge: {max_age}}}")]);
+        rig.set("m", 100.0);
+        rig.delay("m", delay_before);
+        rig.value("m").await;
+        pass(if max_age == "2s" { 70.0 } else { 100.0 }).await;
+        rig.set("m", 5000.0);
+        rig.delay("m", 0.3);
+        assert_eq!(rig.outcome("m").await, (5000.0, State::Fresh), "{max_age} {delay_before}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_is_not_kept_for_a_long_interval() {
+    let rig = Rig::new(&["m: {SOURCE, interval: 5m}"]);
+    rig.unavailable("m").await;
+    rig.set("m", 7.0);
+    pass(15.0).await;
+    assert_eq!(rig.value("m").await, 7.0);
+    pass(200.0).await;
+    assert_eq!((rig.value("m").await, rig.calls("m")), (7.0, 2));
+}

@@ -2,10 +2,14 @@
 
 mod answers;
 mod cache;
+mod counters;
+mod estimates;
 mod fallback;
 mod floor;
 mod formula;
+mod hpas;
 mod objects;
+mod schedules;
 mod scripted;
 mod windows;
 
@@ -21,14 +25,21 @@ use crate::scripted::{SCRIPTS, Script, Scripted, Scripts};
 
 struct Rig {
     engine: Arc<Engine>,
+    loader: std::cell::RefCell<Loader>,
     scripts: Scripts,
     start: Instant,
 }
 
+fn loader() -> Loader {
+    let mut kinds = Kinds::default();
+    kinds.add::<Scripted>();
+    Loader::new(kinds, Context::default())
+}
+
 /// `SOURCE` in a metric stands for the script of its own name, and `KEYED(text)` for the same with placeholders.
 /// Each backend is down until it is set.
-fn catalog(metrics: &[&str], scripts: &Scripts) -> Catalog {
-    let mut text = "sources: {s: {script: {}}}\nmetrics:".to_owned();
+fn load(loader: &mut Loader, source: &str, metrics: &[&str], scripts: &Scripts) -> Catalog {
+    let mut text = format!("sources: {{s: {{script: {{{source}}}}}}}\nmetrics:");
     for metric in metrics {
         let (name, _) = metric.split_once(':').unwrap();
         let keyed = match metric.split_once("KEYED(") {
@@ -39,10 +50,8 @@ fn catalog(metrics: &[&str], scripts: &Scripts) -> Catalog {
         };
         text += &format!("\n  {}", keyed.replace("SOURCE", &format!("source: s, script: {{name: {name}}}")));
     }
-    let mut kinds = Kinds::default();
-    kinds.add::<Scripted>();
     SCRIPTS.set(scripts.clone());
-    Loader::new(kinds, Context::default()).load::<()>(&Files::from_text("test.yaml", &text)).unwrap().catalog
+    loader.load::<()>(&Files::from_text("test.yaml", &text)).unwrap().catalog
 }
 
 /// Samples written as `queue=a,pod=b`.
@@ -65,12 +74,20 @@ impl Rig {
 
     fn at(time: &str, metrics: &[&str]) -> Self {
         let (scripts, start) = (Scripts::default(), Instant::now());
-        let engine = Engine::new(catalog(metrics, &scripts), Clock::starting_at(time.parse().unwrap()));
-        Self { engine, scripts, start }
+        let mut loader = loader();
+        let engine = Engine::new(
+            load(&mut loader, "backends: [a]", metrics, &scripts),
+            Clock::starting_at(time.parse().unwrap()),
+        );
+        Self { engine, loader: loader.into(), scripts, start }
     }
 
     fn reload(&self, metrics: &[&str]) {
-        self.engine.replace(catalog(metrics, &self.scripts));
+        self.reload_with("backends: [a]", metrics);
+    }
+
+    fn reload_with(&self, source: &str, metrics: &[&str]) {
+        self.engine.replace(load(&mut self.loader.borrow_mut(), source, metrics, &self.scripts));
     }
 
     fn edit<T>(&self, metric: &str, change: impl FnOnce(&mut Script) -> T) -> T {

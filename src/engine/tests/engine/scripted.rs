@@ -41,6 +41,7 @@ pub struct Scripted {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Settings {
+    backends: Vec<String>,
     timeout: Option<Period>,
 }
 
@@ -69,6 +70,10 @@ impl Source for Scripted {
 
     fn prepare(&self, keys: Keys, _: Timing) -> Result<ScriptedQuery, SettingErrors> {
         Ok(ScriptedQuery { name: keys.name, key: Template::parse("key", &keys.key)? })
+    }
+
+    fn identity(&self) -> Vec<String> {
+        self.settings.backends.clone()
     }
 
     fn timeout(&self) -> Duration {

@@ -2,12 +2,12 @@ use tidegauge_source::Observed;
 
 use super::*;
 
-fn rig(formula: &str) -> Rig {
+pub fn rig(formula: &str) -> Rig {
     Rig::new(&[&format!("f: {{formula: '{formula}'}}"), "x: {SOURCE}"])
 }
 
 /// Reads `f` every second for a while.
-async fn stays_within(rig: &Rig, seconds: u32, low: f64, high: f64) {
+pub async fn stays_within(rig: &Rig, seconds: u32, low: f64, high: f64) {
     for _ in 0..seconds {
         let value = rig.value("f").await;
         assert!((low - 1e-6..=high + 1e-6).contains(&value), "{value} at {:?}", rig.start.elapsed());

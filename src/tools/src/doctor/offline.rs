@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use tidegauge_source::{Requirement, Selector};
+use tidegauge_source::{Period, Requirement, Selector, Timing};
 
 use super::finding::{Code, Finding, Severity};
 use super::refusal::{illegal_selector, name_fix, not_allowed, not_described};
@@ -59,6 +59,25 @@ pub fn swapped_labels(config: &Config, files: &Files) -> Vec<Remark> {
         };
         let finding = Finding::fault(Code::SwappedLabels, format!("{}: {cause}", metric.name), fix);
         Some(Remark { place: config::place(files, &metric.name, field)?, finding })
+    };
+    config.catalog.metrics().iter().filter_map(|metric| remark(metric)).collect()
+}
+
+/// Such a metric has no last good reading to bridge a failed call with.
+pub fn long_intervals(config: &Config, files: &Files) -> Vec<Remark> {
+    let remark = |metric: &engine::Metric| {
+        let Timing { interval, max_age } = metric.timing;
+        if metric.query().is_none() || interval <= max_age || max_age != Timing::default().max_age {
+            return None;
+        }
+        let cause = format!(
+            "{}: its interval of {} is longer than its maxAge of {}, so one failed call is an error until the next try",
+            metric.name,
+            Period(interval),
+            Period(max_age)
+        );
+        let finding = Finding::note(Code::Stale, cause).with_fix(format!("set maxAge: {}", Period(2 * interval)));
+        Some(Remark { place: config::place(files, &metric.name, "interval")?, finding })
     };
     config.catalog.metrics().iter().filter_map(|metric| remark(metric)).collect()
 }
