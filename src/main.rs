@@ -3,5 +3,9 @@
 fn main() -> std::process::ExitCode {
     let mut app = tidegauge::App::default();
     tidegauge_builtin::register(&mut app);
+    #[cfg(feature = "mysql")]
+    tidegauge_mysql::register(&mut app);
+    #[cfg(feature = "postgres")]
+    tidegauge_postgres::register(&mut app);
     app.run()
 }

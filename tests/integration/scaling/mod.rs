@@ -1,5 +1,8 @@
 //! The main job: the real HPA controller scales on the shipped examples, through the shipped RBAC.
 
+#[cfg(feature = "postgres")]
+mod postgres;
+
 use std::fs;
 use std::net::Ipv4Addr;
 use std::time::Duration;

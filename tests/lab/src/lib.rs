@@ -5,8 +5,10 @@
 
 mod client;
 mod control_plane;
+mod mysql;
 mod pki;
 mod ports;
+mod postgres;
 mod process;
 mod programs;
 mod prometheus;
@@ -17,8 +19,10 @@ mod wait;
 
 pub use client::{Client, Reply, external_path, quantity};
 pub use control_plane::{ControlPlane, ControlPlaneBuilder};
+pub use mysql::Mysql;
 pub use pki::{Authority, KeyPair, install_crypto};
 pub use ports::free_port;
+pub use postgres::{PgBouncer, Postgres};
 pub use process::Process;
 pub use programs::{Output, checkout, program, run};
 pub use prometheus::{Prometheus, PrometheusBuilder};

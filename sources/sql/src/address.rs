@@ -1,0 +1,143 @@
+//! Database URLs. No error quotes one, nor a part of it: a password with a stray `/` or `#` ends up anywhere.
+
+use percent_encoding::percent_decode_str;
+use tidegauge_kit::client::refuse_lookalikes;
+use tidegauge_source::SettingErrors;
+use url::Url;
+
+use crate::Dialect;
+
+/// The parts of a URL.
+pub(crate) struct Address {
+    pub host: String,
+    pub port: u16,
+    pub database: Option<String>,
+    pub username: Option<String>,
+    pub password: Option<String>,
+    /// Absent if the URL has no `sslmode`.
+    pub wants_tls: Option<bool>,
+}
+
+impl Address {
+    pub fn parse(dialect: Dialect, text: &str) -> Result<Self, SettingErrors> {
+        refuse_lookalikes("url", text)?;
+        let [usual_scheme, _] = dialect.schemes();
+        let invalid = |problem: &str| {
+            let mut fix = format!("write {usual_scheme}://USER@HOST:PORT/DATABASE");
+            if text.contains('@') {
+                fix.push_str("; percent-encode a password, or move it to password");
+            }
+            SettingErrors::one("url", format!("not a database URL: {problem}"), fix)
+        };
+        let decoded = |part: &str| match percent_decode_str(part).decode_utf8() {
+            Ok(part) if part.is_empty() => Ok(None),
+            Ok(part) if part.contains('\0') => Err(invalid("it has a NUL character")),
+            Ok(part) => Ok(Some(part.into_owned())),
+            Err(_) => Err(invalid("its percent-encoded text is not UTF-8")),
+        };
+
+        let (scheme, _) = text.trim().split_once("://").unwrap_or_default();
+        if !dialect.schemes().contains(&scheme.to_lowercase().as_str()) {
+            return Err(invalid(&format!("it does not start with {usual_scheme}://")));
+        }
+        let url = Url::parse(text).map_err(|error| invalid(&error.to_string()))?;
+        let host = url.host_str().unwrap_or_default();
+        if host.is_empty() || host.contains(['%', ',', ';', '(']) {
+            return Err(invalid("its host is not one name or IP address"));
+        }
+        let path = url.path().trim_matches('/');
+        if path.contains(['/', '@']) || url.fragment().is_some() {
+            return Err(invalid("what follows its host is not a database's name"));
+        }
+        let address = Self {
+            host: host.to_lowercase(),
+            port: url.port().unwrap_or(dialect.default_port()),
+            wants_tls: wants_tls(&url)?,
+            database: decoded(path)?,
+            username: decoded(url.username())?,
+            password: decoded(url.password().unwrap_or_default())?,
+        };
+        if dialect == Dialect::Postgres && address.database.is_none() {
+            return Err(invalid("it names no database"));
+        }
+        Ok(address)
+    }
+}
+
+/// Takes the spellings of both dialects, such as `sslmode=verify-full` and `ssl-mode=VERIFY_IDENTITY`.
+fn wants_tls(url: &Url) -> Result<Option<bool>, SettingErrors> {
+    let mut wants_tls = None;
+    for (name, value) in url.query_pairs() {
+        if !matches!(name.to_lowercase().as_str(), "sslmode" | "ssl-mode") {
+            let fix = "remove it; certificates go under tls, and the password under password";
+            return Err(SettingErrors::one("url", "the URL has a parameter other than sslmode", fix));
+        }
+        wants_tls = match value.to_lowercase().replace('_', "-").as_str() {
+            "disable" | "disabled" => Some(false),
+            "require" | "required" | "verify-ca" | "verify-full" | "verify-identity" => Some(true),
+            _ => {
+                let fix = "write sslmode=require or sslmode=disable";
+                return Err(SettingErrors::one("url", "this sslmode does not say whether to use TLS", fix));
+            }
+        };
+    }
+    Ok(wants_tls)
+}
+
+#[cfg(test)]
+mod tests {
+    use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn reads_the_urls_that_providers_hand_out() {
+        let postgres = Address::parse(Dialect::Postgres, "postgresql://u@DB.shop/my%20jobs?sslmode=require").unwrap();
+        assert_eq!((postgres.host.as_str(), postgres.port), ("db.shop", 5432));
+        assert_eq!((postgres.database.as_deref(), postgres.wants_tls), (Some("my jobs"), Some(true)));
+        let mysql = Address::parse(Dialect::Mysql, "mysql://u@[::1]?ssl-mode=DISABLED").unwrap();
+        assert_eq!((mysql.port, mysql.database, mysql.wants_tls), (3306, None, Some(false)));
+    }
+
+    #[test]
+    fn names_what_is_wrong() {
+        let cases = [
+            ("host=db user=u", "does not start with postgres://"),
+            ("jdbc:postgresql://db/jobs", "does not start with postgres://"),
+            ("postgres://u@db", "names no database"),
+            ("postgres:///jobs", "host is not one name"),
+            ("postgres://%2Fvar%2Frun/jobs", "host is not one name"),
+            ("postgres://a,b/jobs", "host is not one name"),
+            ("postgres://db/jobs?host=/var/run", "other than sslmode"),
+            ("postgres://db/jobs?sslrootcert=/etc/ca", "other than sslmode"),
+            ("postgres://db/jobs?sslmode=prefer", "whether to use TLS"),
+            ("postgres://u%00x@db/jobs", "NUL"),
+            ("postgres://db\u{2013}1/jobs", "en dash"),
+        ];
+        for (url, expected) in cases {
+            let message = &Address::parse(Dialect::Postgres, url).err().unwrap().0[0].message;
+            assert!(message.contains(expected), "{url}: {message}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn an_encoded_password_arrives_whole(password in "\\PC{1,12}") {
+            let url = format!("postgres://u:{}@db/jobs", utf8_percent_encode(&password, NON_ALPHANUMERIC));
+            prop_assert_eq!(Address::parse(Dialect::Postgres, &url).unwrap().password, Some(password));
+        }
+
+        #[test]
+        fn a_raw_password_is_never_shown(password in "[/#?@:%1]{0,3}hunter[/#?@:%1]{0,3}") {
+            let shown = match Address::parse(Dialect::Mysql, &format!("mysql://user:{password}@host/shop")) {
+                Ok(address) => format!("{} {:?}", address.host, address.database),
+                Err(errors) => format!("{errors:?}"),
+            };
+            prop_assert!(!shown.contains("hunter"), "{}", shown);
+        }
+    }
+}
