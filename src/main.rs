@@ -3,9 +3,13 @@
 fn main() -> std::process::ExitCode {
     let mut app = tidegauge::App::default();
     tidegauge_builtin::register(&mut app);
+    #[cfg(feature = "grpc")]
+    tidegauge_grpc::register(&mut app);
     #[cfg(feature = "mysql")]
     tidegauge_mysql::register(&mut app);
     #[cfg(feature = "postgres")]
     tidegauge_postgres::register(&mut app);
+    #[cfg(feature = "rabbitmq")]
+    tidegauge_rabbitmq::register(&mut app);
     app.run()
 }

@@ -1,7 +1,13 @@
 //! The main job: the real HPA controller scales on the shipped examples, through the shipped RBAC.
 
+#[cfg(feature = "grpc")]
+mod grpc;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg(feature = "rabbitmq")]
+mod rabbitmq;
+#[cfg(any(feature = "grpc", feature = "rabbitmq"))]
+mod worker;
 
 use std::fs;
 use std::net::Ipv4Addr;

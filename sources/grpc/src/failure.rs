@@ -1,0 +1,64 @@
+//! One steady line for each way in which a call fails.
+
+use std::cmp::Reverse;
+use std::error::Error;
+use std::io;
+
+use tidegauge_source::{ErrorKind, SourceError};
+use tonic::{Code, Status};
+
+pub const MAX_REPLY_BYTES: usize = 1 << 20;
+/// Hiding a value such as the tenant `1` would garble every message and protect nothing.
+const SHORTEST_HIDDEN: usize = 4;
+
+/// The values of the source's metadata, which a scaler may quote back.
+pub struct Redactor(Vec<String>);
+
+impl Redactor {
+    pub fn new(secrets: impl Iterator<Item = String>) -> Self {
+        let mut secrets: Vec<String> = secrets.filter(|secret| secret.len() >= SHORTEST_HIDDEN).collect();
+        // The longest goes first, since it may hold a shorter one.
+        secrets.sort_by_key(|secret| Reverse(secret.len()));
+        Self(secrets)
+    }
+
+    pub fn clean(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "<secret>"))
+    }
+}
+
+/// A status that the scaler sent has no source. One that tonic made of a transport error has.
+pub fn is_of_transport(status: &Status) -> bool {
+    status.source().is_some()
+}
+
+pub fn of_status(status: &Status, redactor: &Redactor) -> SourceError {
+    if is_of_transport(status) {
+        return broken_connection();
+    }
+    if status.code() == Code::OutOfRange && status.message().contains("decoded message length too large") {
+        let message = format!("the reply is larger than {} MiB", MAX_REPLY_BYTES >> 20);
+        return SourceError::new(ErrorKind::TooLarge, message);
+    }
+    let kind = match status.code() {
+        Code::Unauthenticated | Code::PermissionDenied => ErrorKind::Denied,
+        Code::DeadlineExceeded => ErrorKind::Timeout,
+        _ => ErrorKind::Rejected,
+    };
+    SourceError::new(kind, format!("gRPC status {:?}: {}", status.code(), redactor.clean(status.message())))
+}
+
+pub fn of_tls(error: &io::Error) -> SourceError {
+    let message = match error.get_ref().and_then(|cause| cause.downcast_ref::<rustls::Error>()) {
+        Some(cause) => tidegauge_kit::tls::explain(cause),
+        None => "TLS failed: the server closed the connection; if it speaks no TLS, write http://".into(),
+    };
+    SourceError::new(ErrorKind::Unreachable, message)
+}
+
+/// One cause shows as a reset, a broken pipe or a bad frame, by chance, so the message does not tell them apart.
+pub fn broken_connection() -> SourceError {
+    let message = "the call broke off before the reply was complete; \
+                   check that the port speaks gRPC, and whether it wants https or a client certificate";
+    SourceError::new(ErrorKind::Unreachable, message)
+}

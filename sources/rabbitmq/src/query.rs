@@ -1,0 +1,104 @@
+//! Which queues a metric reads, and what of them.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tidegauge_source::{Arguments, Measure, Query, SettingErrors, Template};
+
+use crate::api::escape_for_pattern;
+use crate::queue::Gauge;
+
+/// Which queues to read.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Keys {
+    /// The name of one queue. It may hold placeholders.
+    queue: Option<String>,
+    /// In place of `queue`: a regular expression. Each queue that it matches gives a sample with the label `queue`.
+    pattern: Option<String>,
+    /// The virtual host, `/` by default. It may hold placeholders.
+    vhost: Option<String>,
+    /// `backlog` (the default), `waiting`, `running` or `age`.
+    #[serde(default)]
+    measure: Measure,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Selection {
+    Name(Template),
+    Pattern(Template),
+}
+
+#[derive(Clone)]
+pub struct QueueQuery {
+    vhost: Template,
+    pub(crate) selection: Selection,
+    pub(crate) gauge: Gauge,
+}
+
+impl QueueQuery {
+    pub(crate) fn new(keys: Keys) -> Result<Self, SettingErrors> {
+        let mut errors = SettingErrors::default();
+        let vhost = errors.keep(parse_name("vhost", keys.vhost.as_deref().unwrap_or("/")));
+        let selection = errors.keep(parse_selection(&keys));
+        let gauge = errors.keep(Gauge::of(keys.measure));
+        let (Some(vhost), Some(selection), Some(gauge)) = (vhost, selection, gauge) else { return Err(errors) };
+        errors.or(Some(Self { vhost, selection, gauge }))
+    }
+
+    pub(crate) fn with_gauge(&self, gauge: Gauge) -> Self {
+        Self { gauge, ..self.clone() }
+    }
+
+    pub(crate) fn vhost(&self, arguments: &Arguments) -> String {
+        self.vhost.fill(arguments, str::to_owned)
+    }
+
+    /// The queue's name, or the pattern.
+    pub(crate) fn queues(&self, arguments: &Arguments) -> String {
+        match &self.selection {
+            Selection::Name(name) => name.fill(arguments, str::to_owned),
+            Selection::Pattern(pattern) => pattern.fill(arguments, escape_for_pattern),
+        }
+    }
+
+    fn place(&self, arguments: &Arguments) -> String {
+        let (queues, vhost) = (self.queues(arguments), self.vhost(arguments));
+        match self.selection {
+            Selection::Name(_) => format!("the queue '{queues}' in the virtual host '{vhost}'"),
+            Selection::Pattern(_) => format!("the queues that match '{queues}' in the virtual host '{vhost}'"),
+        }
+    }
+}
+
+impl Query for QueueQuery {
+    fn placeholders(&self) -> Vec<String> {
+        let (Selection::Name(queues) | Selection::Pattern(queues)) = &self.selection;
+        self.vhost.placeholders().chain(queues.placeholders()).collect()
+    }
+
+    fn describe(&self, arguments: &Arguments) -> String {
+        format!("{} of {}", self.gauge.measure().as_str(), self.place(arguments))
+    }
+
+    fn shared_call(&self) -> Option<String> {
+        Some(format!("{:?} {:?} {:?}", self.gauge.view(), self.vhost, self.selection))
+    }
+}
+
+fn parse_selection(keys: &Keys) -> Result<Selection, SettingErrors> {
+    match (keys.queue.as_deref(), keys.pattern.as_deref()) {
+        (Some(name), None) => parse_name("queue", name).map(Selection::Name),
+        (None, Some("")) => Err(SettingErrors::one("pattern", "the pattern is empty", "write .* for every queue")),
+        (None, Some(pattern)) => Template::parse("pattern", pattern).map(Selection::Pattern),
+        (Some(_), Some(_)) => Err(SettingErrors::one("pattern", "queue and pattern are both set", "keep one of them")),
+        (None, None) => Err(SettingErrors::one("", "no queue is named", "add queue or pattern")),
+    }
+}
+
+fn parse_name(field: &str, name: &str) -> Result<Template, SettingErrors> {
+    // In a URL's path, each of these would name something else.
+    if matches!(name, "" | "." | "..") {
+        return Err(SettingErrors::one(field, format!("the name cannot be {name:?}"), "write the name in full"));
+    }
+    Template::parse(field, name)
+}

@@ -1,0 +1,127 @@
+//! From queries to readings.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tidegauge_kit::client::{Address, Endpoint, http_settings};
+use tidegauge_source::{
+    Arguments, Context, Host, Labels, Measure, Reading, Sample, SettingErrors, Source, SourceError, Timing,
+};
+
+use crate::api::VirtualHost;
+use crate::query::{Keys, QueueQuery, Selection};
+use crate::queue::{Gauge, Queue};
+
+/// A quorum queue renews its counts no more often, and a list makes the broker ask every queue of the virtual host.
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(5);
+
+http_settings! {
+    /// A RabbitMQ broker or cluster, read through its management API.
+    pub struct Settings {
+        /// The address of the management API, such as `http://rabbitmq:15672`, with its path prefix if it has one.
+        url: String,
+    }
+}
+
+pub struct RabbitMq {
+    endpoint: Endpoint,
+}
+
+#[async_trait]
+impl Source for RabbitMq {
+    const KIND: &'static str = "rabbitmq";
+    type Settings = Settings;
+    type Keys = Keys;
+    type Query = QueueQuery;
+
+    fn build(settings: Settings, _: &Context) -> Result<Self, SettingErrors> {
+        Ok(Self { endpoint: Endpoint::at(parse_url(&settings.url), &settings.client())? })
+    }
+
+    fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
+        self.endpoint.attach(host)
+    }
+
+    fn identity(&self) -> Vec<String> {
+        vec![self.endpoint.identity(&[])]
+    }
+
+    fn default_interval(&self) -> Duration {
+        DEFAULT_INTERVAL
+    }
+
+    fn prepare(&self, keys: Keys, _: Timing) -> Result<QueueQuery, SettingErrors> {
+        QueueQuery::new(keys)
+    }
+
+    fn signal(&self, query: &QueueQuery, measure: Measure) -> Option<QueueQuery> {
+        match Gauge::of(measure) {
+            // Only some queues have an age, and which ones is not known until they are read.
+            Ok(Gauge::Age) if query.gauge != Gauge::Age => None,
+            Ok(gauge) => Some(query.with_gauge(gauge)),
+            Err(_) => None,
+        }
+    }
+
+    fn timeout(&self) -> Duration {
+        self.endpoint.timeout()
+    }
+
+    async fn fetch(&self, query: &QueueQuery, arguments: &Arguments) -> Result<Reading, SourceError> {
+        reading(query, &self.queues(query, arguments).await?)
+    }
+
+    async fn fetch_shared(
+        &self,
+        queries: &[Arc<QueueQuery>],
+        arguments: &Arguments,
+    ) -> Vec<Result<Reading, SourceError>> {
+        let Some(first) = queries.first() else { return Vec::new() };
+        match self.queues(first, arguments).await {
+            Ok(queues) => queries.iter().map(|query| reading(query, &queues)).collect(),
+            Err(error) => vec![Err(error); queries.len()],
+        }
+    }
+}
+
+impl RabbitMq {
+    async fn queues(&self, query: &QueueQuery, arguments: &Arguments) -> Result<Vec<Queue>, SourceError> {
+        let vhost = VirtualHost { endpoint: &self.endpoint, name: query.vhost(arguments), view: query.gauge.view() };
+        let queues = query.queues(arguments);
+        let calls = async {
+            match query.selection {
+                Selection::Name(_) => Ok(vec![vhost.queue(&queues).await?]),
+                Selection::Pattern(_) => vhost.queues_that_match(&queues).await,
+            }
+        };
+        tokio::time::timeout(self.timeout(), calls).await.map_err(|_| SourceError::timeout(self.timeout()))?
+    }
+}
+
+fn parse_url(url: &str) -> Result<Address, SettingErrors> {
+    if url.starts_with("amqp://") || url.starts_with("amqps://") {
+        let fix = "write the address of the management API, such as http://HOST:15672";
+        return Err(SettingErrors::one(
+            "url",
+            "tidegauge does not speak AMQP, which hides unacknowledged messages",
+            fix,
+        ));
+    }
+    Ok(Address::parse("url", url)?.without_suffix(&["/api"]))
+}
+
+fn reading(query: &QueueQuery, queues: &[Queue]) -> Result<Reading, SourceError> {
+    if queues.is_empty() {
+        return Ok(Reading::no_data("no queue matches the pattern"));
+    }
+    let mut reading = Reading::default();
+    for queue in queues {
+        let labels = match query.selection {
+            Selection::Name(_) => Labels::default(),
+            Selection::Pattern(_) => Labels::from_iter([("queue", queue.name.as_str())]),
+        };
+        reading.push(Sample::new(labels, queue.read(query.gauge)?))?;
+    }
+    Ok(reading)
+}
