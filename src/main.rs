@@ -5,6 +5,8 @@ fn main() -> std::process::ExitCode {
     tidegauge_builtin::register(&mut app);
     #[cfg(feature = "grpc")]
     tidegauge_grpc::register(&mut app);
+    #[cfg(feature = "kafka")]
+    tidegauge_kafka::register(&mut app);
     #[cfg(feature = "mysql")]
     tidegauge_mysql::register(&mut app);
     #[cfg(feature = "postgres")]

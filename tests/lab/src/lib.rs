@@ -5,6 +5,8 @@
 
 mod client;
 mod control_plane;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod mysql;
 mod pki;
 mod ports;
@@ -21,6 +23,8 @@ mod wait;
 
 pub use client::{Client, Reply, external_path, quantity};
 pub use control_plane::{ControlPlane, ControlPlaneBuilder};
+#[cfg(feature = "kafka")]
+pub use kafka::{Kafka, KafkaListener, Transaction};
 pub use mysql::Mysql;
 pub use pki::{Authority, KeyPair, install_crypto};
 pub use ports::free_port;
