@@ -9,6 +9,8 @@ fn main() -> std::process::ExitCode {
     tidegauge_kafka::register(&mut app);
     #[cfg(feature = "mysql")]
     tidegauge_mysql::register(&mut app);
+    #[cfg(feature = "nats")]
+    tidegauge_nats::register(&mut app);
     #[cfg(feature = "postgres")]
     tidegauge_postgres::register(&mut app);
     #[cfg(feature = "rabbitmq")]

@@ -8,6 +8,7 @@ mod control_plane;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod mysql;
+mod nats;
 mod pki;
 mod ports;
 mod postgres;
@@ -26,6 +27,7 @@ pub use control_plane::{ControlPlane, ControlPlaneBuilder};
 #[cfg(feature = "kafka")]
 pub use kafka::{Kafka, KafkaListener, Transaction};
 pub use mysql::Mysql;
+pub use nats::Nats;
 pub use pki::{Authority, KeyPair, install_crypto};
 pub use ports::free_port;
 pub use postgres::{PgBouncer, Postgres};
