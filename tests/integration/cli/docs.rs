@@ -3,8 +3,12 @@ use tidegauge_lab::checkout;
 use super::*;
 
 /// The pages of optional sources, and whether this build has each.
-const OPTIONAL_PAGES: &[(&str, bool)] =
-    &[("mysql.md", cfg!(feature = "mysql")), ("postgres.md", cfg!(feature = "postgres"))];
+const OPTIONAL_PAGES: &[(&str, bool)] = &[
+    ("kafka.md", cfg!(feature = "kafka")),
+    ("mysql.md", cfg!(feature = "mysql")),
+    ("nats.md", cfg!(feature = "nats")),
+    ("postgres.md", cfg!(feature = "postgres")),
+];
 
 #[tokio::test]
 async fn every_whole_config_in_the_docs_passes_check() {
