@@ -5,14 +5,17 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use tidegauge_source::{ErrorKind, Secret, SettingErrors, SourceError};
 
 use super::redactor::Redactor;
-use super::{Address, BasicAuth, ClientSettings, refuse_lookalikes};
+use super::request::sensitive;
+use super::{Address, Auth, BasicAuth, ClientSettings, refuse_lookalikes};
 
-const ONE_LOGIN: &str = "keep one of bearerToken, basicAuth, an Authorization header and a user in the URL";
+const ONE_LOGIN: &str = "keep one of auth, bearerToken, basicAuth, an Authorization header and a user in the URL";
 
 pub(super) struct Credentials {
     headers: Vec<(HeaderName, Secret)>,
     bearer_token: Option<Secret>,
     basic_auth: Option<BasicAuth>,
+    /// Who signs in with `auth`.
+    principal: Option<u64>,
     url_query_values: Vec<String>,
 }
 
@@ -24,10 +27,17 @@ impl Credentials {
             headers,
             bearer_token: settings.bearer_token.clone(),
             basic_auth: settings.basic_auth.clone(),
+            principal: settings.auth.as_ref().map(Auth::principal),
             url_query_values: Vec::new(),
         };
         if credentials.logins() > 1 {
-            let field = if settings.basic_auth.is_some() { "basicAuth" } else { "bearerToken" };
+            let field = if settings.auth.is_some() {
+                "auth"
+            } else if settings.basic_auth.is_some() {
+                "basicAuth"
+            } else {
+                "bearerToken"
+            };
             errors.push(field, "two settings would both set the Authorization header", ONE_LOGIN);
         }
         errors.or(Some(credentials))
@@ -37,9 +47,18 @@ impl Credentials {
         self.headers.iter().map(|(name, value)| (name.as_str(), value))
     }
 
+    /// Who is calling, where the config itself says so.
+    pub(super) fn caller(&self) -> Option<String> {
+        match &self.basic_auth {
+            Some(BasicAuth { username: Secret::Inline(name), .. }) => Some(name.clone()),
+            _ => self.principal.map(|digest| digest.to_string()),
+        }
+    }
+
     fn logins(&self) -> usize {
         let in_headers = self.headers.iter().filter(|(name, _)| name == AUTHORIZATION).count();
-        in_headers + usize::from(self.bearer_token.is_some()) + usize::from(self.basic_auth.is_some())
+        let keys = [self.bearer_token.is_some(), self.basic_auth.is_some(), self.principal.is_some()];
+        in_headers + keys.into_iter().filter(|is_set| *is_set).count()
     }
 
     pub(super) fn add_from(&mut self, address: &Address) -> Result<(), SettingErrors> {
@@ -96,12 +115,4 @@ fn header(name: &str, value: &Secret) -> Result<(HeaderName, Secret), SettingErr
         }
         _ => Ok((name, value.clone())),
     }
-}
-
-fn sensitive(name: &HeaderName, text: &str) -> Result<HeaderValue, SourceError> {
-    let mut value = HeaderValue::from_str(text).map_err(|_| {
-        SourceError::new(ErrorKind::Denied, format!("the secret for the {name} header holds a control character"))
-    })?;
-    value.set_sensitive(true);
-    Ok(value)
 }

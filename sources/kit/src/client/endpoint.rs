@@ -60,18 +60,19 @@ impl Endpoint {
     }
 
     /// Call it from `Source::attach`. Every connection then goes to an address from [`Host::resolve`], and under a
-    /// confined host a secret in a file or a variable is an error.
+    /// confined host a secret in a file or a variable is an error, as is a sign-in with the process's identity.
     pub fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
         self.client.attach(host)
     }
 
-    /// Has `signer` sign every request from now on.
+    /// Has `signer` sign every request from now on, in place of the setting `auth`.
     pub fn set_signer(&mut self, signer: Arc<dyn Signer>) {
         self.client.set_signer(signer);
     }
 
-    /// A name for `Source::identity`: the host, port and path, and a digest of the headers and query parameters that
-    /// may pick a tenant. The scheme, TLS, the timeout and credentials are no part of it.
+    /// A name for `Source::identity`: the host, port and path, and a digest of what may pick a tenant: headers,
+    /// query parameters, a user name written in place, and who signs in with `auth`. The scheme, TLS, the timeout,
+    /// passwords and tokens are no part of it.
     ///
     /// `parameters` are those that the source adds to each request.
     pub fn identity(&self, parameters: &[(String, String)]) -> String {
@@ -87,11 +88,12 @@ impl Endpoint {
         let mut headers: Vec<_> = self.client.credentials().headers().collect();
         headers.retain(|(name, _)| may_pick_tenant(name));
         headers.sort_by_key(|(name, _)| *name);
-        if parameters.is_empty() && headers.is_empty() {
+        let caller = self.client.credentials().caller();
+        if parameters.is_empty() && headers.is_empty() && caller.is_none() {
             return server;
         }
         let mut digest = DefaultHasher::new();
-        (parameters, headers).hash(&mut digest);
+        (parameters, headers, caller).hash(&mut digest);
         format!("{server}#{:016x}", digest.finish())
     }
 

@@ -88,8 +88,11 @@ pub(super) fn of_status(status: StatusCode, headers: &HeaderMap, body: &[u8], re
     if !reason.is_empty() && !reason.eq_ignore_ascii_case(name) {
         message = format!("{message}: {}", one_line(&reason, MAX_QUOTED_CHARS));
     }
-    let is_denial = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
-    SourceError::new(if is_denial { ErrorKind::Denied } else { ErrorKind::Rejected }, message)
+    SourceError::new(if is_denial(status) { ErrorKind::Denied } else { ErrorKind::Rejected }, message)
+}
+
+pub(super) fn is_denial(status: StatusCode) -> bool {
+    matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)
 }
 
 /// Internal. An error of the kind `BadReply`.

@@ -4,10 +4,12 @@
 //! Declare the settings with [`http_settings!`], make an [`Endpoint`] of them, and [`Endpoint::call`] it.
 
 mod address;
+mod auth;
 mod credentials;
 mod endpoint;
 mod failure;
 mod html;
+mod lookalikes;
 mod pool;
 mod redactor;
 mod request;
@@ -17,6 +19,7 @@ mod session;
 mod settings;
 mod signer;
 
+pub use auth::{Auth, OAuth2Settings, OAuth2Tokens};
 pub use endpoint::{Endpoint, EndpointSettings};
 pub use request::Request;
 pub use response::Reply;
@@ -32,11 +35,13 @@ pub use reqwest::{Method, StatusCode, Url, header};
 #[doc(hidden)]
 pub use self::{
     address::Address,
+    auth::{AwsSettings, aws_error, aws_url, check_aws_region},
     failure::{bad_reply, not_json},
+    lookalikes::refuse_lookalikes,
     redactor::is_secret_parameter,
     response::Response,
     session::{Client, Session},
-    settings::{checked_timeout, refuse_lookalikes},
+    settings::checked_timeout,
 };
 
 /// Longer than the HPA's sync period, so that each sync finds its connection open.

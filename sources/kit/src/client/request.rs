@@ -1,7 +1,8 @@
 //! What is sent.
 
 use reqwest::Method;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use tidegauge_source::{ErrorKind, SourceError};
 use url::Url;
 
 /// An HTTP request. It does not implement `Debug`, since any part of it may hold a secret.
@@ -30,4 +31,13 @@ impl Request {
         self.headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
         Self { method: Method::POST, body: Some(body), ..self }
     }
+}
+
+/// The value of a header that holds a secret.
+pub(super) fn sensitive(name: &HeaderName, text: &str) -> Result<HeaderValue, SourceError> {
+    let mut value = HeaderValue::from_str(text).map_err(|_| {
+        SourceError::new(ErrorKind::Denied, format!("the secret for the {name} header holds a control character"))
+    })?;
+    value.set_sensitive(true);
+    Ok(value)
 }

@@ -102,6 +102,16 @@ impl Reply {
         self.redactor.clean(text)
     }
 
+    pub(super) fn is_denial(&self) -> bool {
+        failure::is_denial(self.status)
+    }
+
+    /// The error for a reply whose status is not the one that was hoped for.
+    pub(super) fn error(&self) -> SourceError {
+        let start = &self.body[..self.body.len().min(MAX_ERROR_BYTES)];
+        failure::of_status(self.status, &self.headers, start, &self.redactor)
+    }
+
     pub(crate) fn refuse_html(&self, text: &str) -> Result<(), SourceError> {
         match html::describe(&self.headers, text, &self.redactor) {
             Some(page) => Err(bad_reply(format!("the reply is {page}, not data; check the path and the credentials"))),

@@ -7,15 +7,15 @@ use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, LOCATION};
 use reqwest::{Method, StatusCode};
 use rustls::ClientConfig;
-use rustls::pki_types::ServerName;
 use tidegauge_source::{ErrorKind, Host, SettingErrors, SourceError};
 use url::Url;
 
 use super::credentials::Credentials;
+use super::failure::is_denial;
 use super::pool::{Destination, Pool};
 use super::redactor::{Redactor, is_secret_parameter};
 use super::signer::{self, Signer};
-use super::{Address, ClientSettings, Request, Response, checked_timeout};
+use super::{Address, Auth, ClientSettings, Request, Response, checked_timeout};
 use crate::tls::{self, Tls};
 
 const MAX_REDIRECTS: usize = 5;
@@ -28,6 +28,8 @@ pub struct Client {
     credentials: Credentials,
     /// The fields whose secret is in a file or a variable of this process.
     local_secrets: Vec<String>,
+    /// Kept until a signer is set in its place, since `signer` must be made anew for each host.
+    auth: Option<Auth>,
     signer: Option<Arc<dyn Signer>>,
     host: Host,
     destination: Destination,
@@ -50,13 +52,18 @@ impl Client {
         let timeout = errors.keep(checked_timeout(settings.timeout));
         let tls = errors.keep(Tls::new(settings.tls.clone()));
         let credentials = errors.keep(Credentials::new(settings));
+        let mut signer = None;
+        if let Some(auth) = &settings.auth {
+            signer = errors.keep(auth.signer(&Host::default(), timeout.unwrap_or_default()));
+        }
         let (Some(timeout), Some(credentials)) = (timeout, credentials) else { return Err(errors) };
         errors.or(Some(Self {
             timeout,
             tls: if is_https { tls } else { None },
             credentials,
             local_secrets: settings.local_secrets(),
-            signer: None,
+            auth: settings.auth.clone(),
+            signer,
             host: Host::default(),
             destination: Destination::Pods,
             current: Mutex::default(),
@@ -66,17 +73,9 @@ impl Client {
     pub(super) fn for_address(settings: &ClientSettings, address: &Address) -> Result<Self, SettingErrors> {
         let mut client = Self::for_many_hosts(settings, address.is_https())?;
         client.credentials.add_from(address)?;
-        client.destination = Destination::Server { url: address.url().clone(), server_name: client.greeting() };
+        let server_name = client.tls.as_ref().and_then(Tls::greeting);
+        client.destination = Destination::Server { url: address.url().clone(), server_name };
         Ok(client)
-    }
-
-    /// `tls.serverName`, unless a URL would take it for an IP address, as it does `0x7f000001`, and go there.
-    fn greeting(&self) -> Option<String> {
-        let ServerName::DnsName(name) = self.tls.as_ref()?.server_name()? else { return None };
-        match url::Host::parse(name.as_ref()) {
-            Ok(url::Host::Domain(name)) => Some(name),
-            _ => None,
-        }
     }
 
     /// As [`super::Endpoint::attach`].
@@ -88,6 +87,9 @@ impl Client {
                 errors.push(field, message, "give the value in another way");
             }
         }
+        if let Some(auth) = &self.auth {
+            self.signer = errors.keep(auth.signer(host, self.timeout));
+        }
         self.host = host.clone();
         self.forget_connections();
         errors.or(Some(()))
@@ -95,6 +97,7 @@ impl Client {
 
     /// As [`super::Endpoint::set_signer`].
     pub fn set_signer(&mut self, signer: Arc<dyn Signer>) {
+        self.auth = None;
         self.signer = Some(signer);
     }
 
@@ -159,7 +162,11 @@ impl Session {
                 Some(signer) => {
                     let (signed, added) = signer::sign(&**signer, &request).await?;
                     redactor = redactor.with(added);
-                    self.pool.send(&signed).await?
+                    let response = self.pool.send(&signed).await?;
+                    if is_denial(response.status()) {
+                        signer.refused();
+                    }
+                    response
                 }
                 None => self.pool.send(&request).await?,
             };

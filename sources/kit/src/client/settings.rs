@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidegauge_source::text::Lookalike;
 use tidegauge_source::{Period, Secret, SettingErrors};
 
+use super::Auth;
 use crate::tls::TlsSettings;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -26,6 +26,8 @@ pub struct ClientSettings {
     pub bearer_token: Option<Secret>,
     /// Sent as `Authorization: Basic`.
     pub basic_auth: Option<BasicAuth>,
+    /// A sign-in to a cloud or an OAuth2 server.
+    pub auth: Option<Auth>,
 }
 
 /// HTTP's basic authentication.
@@ -66,7 +68,7 @@ impl ClientSettings {
 }
 
 /// Declares a source's settings: its own fields, each ending in a comma, and then `timeout`, `tls`, `headers`,
-/// `bearerToken` and `basicAuth`. The struct's method `client()` returns the latter as [`ClientSettings`].
+/// `bearerToken`, `basicAuth` and `auth`. The struct's method `client()` returns the latter as [`ClientSettings`].
 ///
 /// `serde(flatten)` would do the same, but loses the place of an error. The calling crate must depend on `serde`,
 /// `schemars` and `tidegauge-source`.
@@ -104,6 +106,8 @@ macro_rules! http_settings {
             bearer_token: Option<tidegauge_source::Secret>,
             /// A user name and a password, each written like a secret.
             basic_auth: Option<$crate::client::BasicAuth>,
+            /// A sign-in with one of `aws`, `google`, `azure` and `oauth2`.
+            auth: Option<$crate::client::Auth>,
         }
 
         impl $name {
@@ -114,6 +118,7 @@ macro_rules! http_settings {
                 client.headers = self.headers.clone().unwrap_or_default();
                 client.bearer_token = self.bearer_token.clone();
                 client.basic_auth = self.basic_auth.clone();
+                client.auth = self.auth.clone();
                 client
             }
         }
@@ -129,15 +134,4 @@ pub fn checked_timeout(timeout: Option<Period>) -> Result<Duration, SettingError
         Some(Period(timeout)) => Ok(timeout),
         None => Ok(DEFAULT_TIMEOUT),
     }
-}
-
-/// Names the first character of `text` that was most likely pasted in place of a plain one.
-pub fn refuse_lookalikes(field: &str, text: &str) -> Result<(), SettingErrors> {
-    for (character, position) in text.chars().zip(1..) {
-        if let Some(lookalike) = Lookalike::of(character) {
-            let message = format!("character {position} is {}", lookalike.name());
-            return Err(SettingErrors::one(field, message, lookalike.fix()));
-        }
-    }
-    Ok(())
 }

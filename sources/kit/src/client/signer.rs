@@ -16,6 +16,9 @@ pub trait Signer: Send + Sync + 'static {
     /// `request` is what will be sent, with the source's `headers`. Only `Host`, `User-Agent`, `Accept-Encoding` and
     /// `Content-Length` are filled in later. After a redirect, this is called again with an unsigned request.
     async fn sign(&self, request: &mut Request) -> Result<(), SourceError>;
+
+    /// Called when the server has answered a signed request with 401 or 403, as it does for a revoked token.
+    fn refused(&self) {}
 }
 
 /// The signed request, and the values that the signer added to it.

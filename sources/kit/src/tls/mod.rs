@@ -86,6 +86,15 @@ impl Tls {
         self.server_name.as_ref()
     }
 
+    /// `tls.serverName`, unless a URL would take it for an IP address, as it does `0x7f000001`, and go there.
+    pub(crate) fn greeting(&self) -> Option<String> {
+        let ServerName::DnsName(name) = self.server_name()? else { return None };
+        match url::Host::parse(name.as_ref()) {
+            Ok(url::Host::Domain(name)) => Some(name),
+            _ => None,
+        }
+    }
+
     /// Reads the secrets anew, and returns the same `Arc` for as long as they stay the same.
     pub fn config(&self) -> Result<Arc<ClientConfig>, SourceError> {
         let reveal = |secret: &Option<Secret>| secret.as_ref().map(Secret::reveal).transpose();

@@ -15,7 +15,8 @@ fn how_a_source_connects_is_no_part_of_its_identity() {
     let url = "http://orders.test:8080/base";
     for settings in [
         json!({"url": url, "timeout": "9s", "bearerToken": "token"}),
-        json!({"url": "https://me:secret@ORDERS.test:8080/base/", "tls": {"insecureSkipVerify": true}}),
+        json!({"url": "https://ORDERS.test:8080/base/", "tls": {"insecureSkipVerify": true}}),
+        json!({"url": url, "basicAuth": {"username": {"file": "user"}, "password": "secret"}}),
         json!({"url": format!("{url}?api_key=secret"), "headers": {"X-Api-Key": "secret", "Cookie": "secret"}}),
     ] {
         assert_eq!(identity(&settings), "orders.test:8080/base");
@@ -23,6 +24,9 @@ fn how_a_source_connects_is_no_part_of_its_identity() {
     let tenant =
         |query: &str, header: &str| identity(&json!({"url": format!("{url}?{query}"), "headers": {header: "a"}}));
     assert_eq!(tenant("a=1&b=2&token=old", "X-Scope-OrgID"), tenant("b=2&a=1&token=new", "x-scope-orgid"));
+    let in_url = json!({"url": "http://me:old@orders.test:8080/base"});
+    let in_keys = json!({"url": url, "basicAuth": {"username": "me", "password": "new"}});
+    assert_eq!(identity(&in_url), identity(&in_keys));
 }
 
 #[test]
@@ -39,6 +43,8 @@ fn another_server_or_tenant_is_another_identity() {
         json!({"url": url, "headers": {"X-Scope-OrgID": "bank"}}),
         json!({"url": url, "headers": {"X-Scope-OrgID": {"file": "tenant"}}}),
         json!({"url": url, "headers": {"X-Auth-Tenant": "shop"}}),
+        json!({"url": url, "basicAuth": {"username": "shop", "password": "secret"}}),
+        json!({"url": url, "basicAuth": {"username": "bank", "password": "secret"}}),
     ]
     .map(|settings| identity(&settings));
     for (index, name) in names.iter().enumerate() {

@@ -1,0 +1,57 @@
+//! AWS's errors, which come as JSON or as XML.
+
+use serde::Deserialize;
+use tidegauge_source::{ErrorKind, SourceError};
+
+use crate::client::Reply;
+
+/// The JSON APIs send these with the status 400.
+const DENIALS: [&str; 7] = [
+    "AccessDenied",
+    "ExpiredToken",
+    "InvalidClientTokenId",
+    "InvalidSignature",
+    "MissingAuthenticationToken",
+    "SignatureDoesNotMatch",
+    "UnrecognizedClient",
+];
+/// After these words come times, which change from one call to the next.
+const ABOUT_TIME: [&str; 3] = ["Signature expired", "Signature not yet current", "Token expired"];
+
+#[derive(Deserialize)]
+struct Fault {
+    #[serde(rename = "Code", alias = "__type")]
+    code: String,
+    #[serde(rename = "Message", alias = "message", default)]
+    message: String,
+}
+
+#[derive(Deserialize)]
+struct XmlReply {
+    #[serde(rename = "Error")]
+    error: Fault,
+}
+
+/// Internal. The error for a reply that is no success.
+pub fn aws_error(reply: &Reply) -> SourceError {
+    let Some(fault) = fault(reply) else { return reply.error() };
+    let code = fault.code.rsplit('#').next().unwrap_or_default();
+    let is_denial = reply.is_denial() || DENIALS.iter().any(|denial| code.starts_with(denial));
+    let kind = if is_denial { ErrorKind::Denied } else { ErrorKind::Rejected };
+
+    let message = reply.redact(&fault.message);
+    // After a wrong signature, the later lines quote the whole request.
+    let mut reason = message.trim().lines().next().unwrap_or_default().to_owned();
+    if let Some(words) = ABOUT_TIME.iter().find(|words| reason.starts_with(**words)) {
+        reason = format!("{words}; check this machine's clock");
+    }
+    SourceError::new(kind, format!("HTTP {}: {}: {reason}", reply.status.as_u16(), reply.redact(code)))
+}
+
+fn fault(reply: &Reply) -> Option<Fault> {
+    if let Ok(fault) = reply.json() {
+        return Some(fault);
+    }
+    let document: XmlReply = quick_xml::de::from_str(&reply.text().ok()?).ok()?;
+    Some(document.error)
+}
