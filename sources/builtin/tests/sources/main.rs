@@ -5,6 +5,7 @@ mod http;
 mod log;
 mod pods;
 mod prometheus;
+mod recipes;
 mod redis;
 mod released;
 

@@ -19,8 +19,12 @@ pub struct Manual {
 
 impl Manual {
     pub fn of(kind: &'static str) -> Self {
+        Self::on_page(kind, kind)
+    }
+
+    pub fn on_page(page: &str, kind: &'static str) -> Self {
         let mut config = json!({});
-        for block in code_blocks(&format!("{kind}.md"), "yaml") {
+        for block in code_blocks(&format!("{page}.md"), "yaml") {
             let block: Value = serde_saphyr::from_str(&block).unwrap();
             for (section, entries) in block.as_object().unwrap() {
                 for (name, entry) in entries.as_object().unwrap() {
