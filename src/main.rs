@@ -15,5 +15,7 @@ fn main() -> std::process::ExitCode {
     tidegauge_postgres::register(&mut app);
     #[cfg(feature = "rabbitmq")]
     tidegauge_rabbitmq::register(&mut app);
+    #[cfg(feature = "sqs")]
+    tidegauge_sqs::register(&mut app);
     app.run()
 }

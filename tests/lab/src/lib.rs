@@ -7,6 +7,7 @@ mod client;
 mod control_plane;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod moto;
 mod mysql;
 mod nats;
 mod pki;
@@ -26,6 +27,7 @@ pub use client::{Client, Reply, external_path, quantity};
 pub use control_plane::{ControlPlane, ControlPlaneBuilder};
 #[cfg(feature = "kafka")]
 pub use kafka::{Kafka, KafkaListener, Transaction};
+pub use moto::{AwsKey, Moto};
 pub use mysql::Mysql;
 pub use nats::Nats;
 pub use pki::{Authority, KeyPair, install_crypto};

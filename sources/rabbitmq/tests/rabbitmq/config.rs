@@ -52,8 +52,8 @@ fn the_signals_are_the_counts_that_every_queue_has() {
 }
 
 #[test]
-fn the_identity_is_the_broker_and_not_the_login() {
+fn the_identity_is_the_broker_and_the_user_but_not_the_password() {
     let identity = |url: &str| source(json!({"url": url})).identity();
-    assert_eq!(identity("http://127.0.0.1:1"), identity("https://me:secret@127.0.0.1:1/api/"));
+    assert_eq!(identity("http://me:old@127.0.0.1:1"), identity("https://me:secret@127.0.0.1:1/api/"));
     assert_ne!(identity("http://127.0.0.1:1"), identity("http://127.0.0.1:1/other"));
 }

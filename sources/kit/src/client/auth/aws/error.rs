@@ -27,8 +27,16 @@ struct Fault {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
 struct XmlReply {
-    #[serde(rename = "Error")]
+    error: Option<Fault>,
+    /// Some servers put the error one level deeper.
+    errors: Option<XmlErrors>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct XmlErrors {
     error: Fault,
 }
 
@@ -52,6 +60,7 @@ fn fault(reply: &Reply) -> Option<Fault> {
     if let Ok(fault) = reply.json() {
         return Some(fault);
     }
-    let document: XmlReply = quick_xml::de::from_str(&reply.text().ok()?).ok()?;
-    Some(document.error)
+    // Not `Reply::text`, since emulators send this XML with the content type of a web page.
+    let document: XmlReply = quick_xml::de::from_reader(reply.body.as_slice()).ok()?;
+    document.error.or(document.errors.map(|errors| errors.error))
 }
