@@ -19,11 +19,21 @@ const DENIALS: [&str; 7] = [
 const ABOUT_TIME: [&str; 3] = ["Signature expired", "Signature not yet current", "Token expired"];
 
 #[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
 struct Fault {
-    #[serde(rename = "Code", alias = "__type")]
     code: String,
-    #[serde(rename = "Message", alias = "message", default)]
+    #[serde(default)]
     message: String,
+}
+
+/// A reply may spell its message in either way, or in both.
+#[derive(Deserialize)]
+struct JsonReply {
+    #[serde(rename = "__type")]
+    code: String,
+    message: Option<String>,
+    #[serde(rename = "Message")]
+    capitalized_message: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -57,8 +67,9 @@ pub fn aws_error(reply: &Reply) -> SourceError {
 }
 
 fn fault(reply: &Reply) -> Option<Fault> {
-    if let Ok(fault) = reply.json() {
-        return Some(fault);
+    if let Ok(document) = reply.json::<JsonReply>() {
+        let message = document.message.or(document.capitalized_message).unwrap_or_default();
+        return Some(Fault { code: document.code, message });
     }
     // Not `Reply::text`, since emulators send this XML with the content type of a web page.
     let document: XmlReply = quick_xml::de::from_reader(reply.body.as_slice()).ok()?;
