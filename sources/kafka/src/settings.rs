@@ -1,15 +1,16 @@
 //! The keys under `sources.NAME.kafka`.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidegauge_kit::client::{checked_timeout, refuse_lookalikes};
+use tidegauge_kit::client::{OAuth2Settings, checked_timeout, refuse_lookalikes};
 use tidegauge_kit::one_or_many::OneOrMany;
 use tidegauge_kit::tls::{Tls, TlsSettings};
-use tidegauge_source::{Period, Secret, SettingErrors};
+use tidegauge_source::{Host, Period, Secret, SettingErrors};
 
-use crate::client::{Address, Client, Mechanism, Sasl};
+use crate::client::{Address, Client, Mechanism, Sasl, Token};
 
 const BROKER_FORM: &str = "write HOST:PORT, such as kafka.shop:9092; TLS and logins go in tls and sasl";
 
@@ -40,6 +41,8 @@ struct SaslSettings {
     password: Option<Secret>,
     /// For OAUTHBEARER: the access token. A file is read again for each reading.
     token: Option<Secret>,
+    /// For OAUTHBEARER, in place of `token`: the client credentials with which to fetch tokens.
+    oauth2: Option<OAuth2Settings>,
     /// For OAUTHBEARER: SASL extensions, such as Confluent Cloud's `logicalCluster`.
     extensions: Option<BTreeMap<String, String>>,
 }
@@ -61,9 +64,9 @@ impl Settings {
     pub fn into_client(self) -> Result<Client, SettingErrors> {
         let mut errors = SettingErrors::default();
         let bootstrap = errors.keep(addresses(self.brokers)).unwrap_or_default();
-        let sasl = self.sasl.and_then(|sasl| errors.keep(sasl.validate()));
-        let tls = self.tls.and_then(|tls| errors.keep(Tls::new(Some(tls))));
         let timeout = errors.keep(checked_timeout(self.timeout));
+        let sasl = self.sasl.and_then(|sasl| errors.keep(sasl.validate(timeout.unwrap_or_default())));
+        let tls = self.tls.and_then(|tls| errors.keep(Tls::new(Some(tls))));
         errors.or(timeout.map(|timeout| Client::new(bootstrap, tls, sasl, timeout)))
     }
 }
@@ -90,15 +93,19 @@ fn addresses(brokers: OneOrMany) -> Result<Vec<Address>, SettingErrors> {
 }
 
 impl SaslSettings {
-    fn validate(self) -> Result<Sasl, SettingErrors> {
+    fn validate(self, timeout: Duration) -> Result<Sasl, SettingErrors> {
         match self.mechanism {
-            Mechanism::OauthBearer => self.with_token(),
+            Mechanism::OauthBearer => self.with_token(timeout),
             Mechanism::Plain | Mechanism::ScramSha256 | Mechanism::ScramSha512 => self.with_password(),
         }
     }
 
     fn with_password(self) -> Result<Sasl, SettingErrors> {
-        let mut errors = self.refuse(&[("token", self.token.is_some()), ("extensions", self.extensions.is_some())]);
+        let mut errors = self.refuse(&[
+            ("token", self.token.is_some()),
+            ("oauth2", self.oauth2.is_some()),
+            ("extensions", self.extensions.is_some()),
+        ]);
         let (Some(username), Some(password)) = (self.username, self.password) else {
             let message = format!("{} needs a user name and a password", self.mechanism.name());
             errors.push("sasl", message, "set sasl.username and sasl.password");
@@ -107,7 +114,7 @@ impl SaslSettings {
         errors.or(Some(Sasl::Password { mechanism: self.mechanism, username, password }))
     }
 
-    fn with_token(self) -> Result<Sasl, SettingErrors> {
+    fn with_token(self, timeout: Duration) -> Result<Sasl, SettingErrors> {
         let mut errors = self.refuse(&[("username", self.username.is_some()), ("password", self.password.is_some())]);
         let extensions = self.extensions.unwrap_or_default();
         for (name, value) in &extensions {
@@ -118,10 +125,14 @@ impl SaslSettings {
                 errors.push(format!("sasl.extensions.{name}"), "this is not a SASL extension", fix);
             }
         }
-        if self.token.is_none() {
-            errors.push("sasl", "OAUTHBEARER needs a token", "set sasl.token");
-        }
-        errors.or(self.token.map(|token| Sasl::Token { token, extensions }))
+        let token = errors.keep(match (self.token, self.oauth2) {
+            (Some(secret), None) => Ok(Token::Given(secret)),
+            (None, Some(settings)) => Token::fetched(settings, &Host::default(), timeout),
+            _ => {
+                Err(SettingErrors::one("sasl", "OAUTHBEARER needs one way to a token", "set sasl.token or sasl.oauth2"))
+            }
+        });
+        errors.or(token.map(|token| Sasl::Token { token, extensions }))
     }
 
     /// An error for each of the keys that is set.

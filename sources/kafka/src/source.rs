@@ -49,8 +49,8 @@ impl Source for Kafka {
     }
 
     fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
-        self.client.host = host.clone();
         let mut errors = SettingErrors::default();
+        errors.keep(self.client.attach(host));
         if host.is_confined() {
             for field in &self.local_secrets {
                 let message = "a source of a namespace cannot read the server's files or variables";

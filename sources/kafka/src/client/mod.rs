@@ -10,6 +10,7 @@ mod refusal;
 mod requests;
 mod sasl;
 mod scram;
+mod token;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -20,7 +21,7 @@ use futures::stream::FuturesUnordered;
 use parking_lot::Mutex;
 use rustls::ClientConfig;
 use tidegauge_kit::tls::Tls;
-use tidegauge_source::{ErrorKind, Host, SourceError};
+use tidegauge_source::{ErrorKind, Host, SettingErrors, SourceError};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep};
 
@@ -30,6 +31,7 @@ pub use refusal::check;
 use requests::Request;
 use sasl::Login;
 pub use sasl::{Mechanism, Sasl};
+pub use token::Token;
 
 /// Bounds the connections to each broker, however many metrics there are.
 const CONCURRENT_READINGS: usize = 16;
@@ -41,7 +43,7 @@ const HEAD_START: Duration = Duration::from_millis(250);
 pub struct Client {
     pub bootstrap: Vec<Address>,
     pub timeout: Duration,
-    pub host: Host,
+    host: Host,
     tls: Option<Tls>,
     sasl: Option<Sasl>,
     /// Counts through `bootstrap`, to the broker that is asked first.
@@ -81,13 +83,22 @@ impl Client {
         }
     }
 
+    pub fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
+        self.host = host.clone();
+        match &mut self.sasl {
+            Some(Sasl::Token { token, .. }) => token.attach(host),
+            _ => Ok(()),
+        }
+    }
+
     pub async fn begin(&self) -> Result<Session<'_>, SourceError> {
         let started = Instant::now();
         let permit = self.readings.acquire().await.ok();
-        let credentials = Arc::new(Credentials {
-            tls: self.tls.as_ref().map(Tls::config).transpose()?,
-            login: self.sasl.as_ref().map(Sasl::login).transpose()?,
-        });
+        let login = match &self.sasl {
+            Some(sasl) => Some(sasl.login().await?),
+            None => None,
+        };
+        let credentials = Arc::new(Credentials { tls: self.tls.as_ref().map(Tls::config).transpose()?, login });
         self.idle.lock().retain(|idle| idle.credentials == credentials && !idle.connection.is_expired());
         Ok(Session { client: self, credentials, started, _permit: permit })
     }
@@ -168,8 +179,13 @@ impl Session<'_> {
         let server_name = self.client.tls.as_ref().and_then(Tls::server_name).cloned();
         let encryption = self.credentials.tls.clone().map(|config| Encryption { config, server_name });
         let mut connection = Connection::open(&self.client.host, broker, encryption).await?;
-        if let Some(login) = &self.credentials.login {
-            login.authenticate(&mut connection).await?;
+        if let Some(login) = &self.credentials.login
+            && let Err(error) = login.authenticate(&mut connection).await
+        {
+            if let (ErrorKind::Denied, Some(Sasl::Token { token, .. })) = (error.kind(), &self.client.sasl) {
+                token.refused();
+            }
+            return Err(error);
         }
         Ok(connection)
     }

@@ -13,6 +13,7 @@ use tidegauge_source::{ErrorKind, Secret, SourceError};
 
 use super::connection::Connection;
 use super::scram::{self, Scram};
+use super::token::Token;
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[schemars(rename = "KafkaSaslMechanism")]
@@ -41,7 +42,7 @@ impl Mechanism {
 /// Where the credentials come from.
 pub enum Sasl {
     Password { mechanism: Mechanism, username: Secret, password: Secret },
-    Token { token: Secret, extensions: BTreeMap<String, String> },
+    Token { token: Token, extensions: BTreeMap<String, String> },
 }
 
 /// The credentials at one moment.
@@ -52,7 +53,7 @@ pub enum Login {
 }
 
 impl Sasl {
-    pub fn login(&self) -> Result<Login, SourceError> {
+    pub async fn login(&self) -> Result<Login, SourceError> {
         Ok(match self {
             Self::Password { mechanism, username, password } => Login::Password {
                 mechanism: *mechanism,
@@ -60,7 +61,7 @@ impl Sasl {
                 password: checked("password", password.reveal()?)?,
             },
             Self::Token { token, extensions } => {
-                Login::Token { token: checked("token", token.reveal()?)?, extensions: extensions.clone() }
+                Login::Token { token: checked("token", token.get().await?)?, extensions: extensions.clone() }
             }
         })
     }

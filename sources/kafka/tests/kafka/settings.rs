@@ -86,6 +86,7 @@ impl AddressPolicy for Anywhere {
 fn a_confined_source_may_name_no_file_or_variable() {
     let (host, _guard) = Host::new(Some(Arc::new(Anywhere)));
     let (file, variable) = (json!({"file": "secret"}), json!({"env": "SECRET"}));
+    let oauth2 = json!({"tokenUrl": "https://login.test/token", "clientId": "id", "clientSecret": file});
     for (mut settings, fields) in [
         (json!({"tls": {"ca": file, "cert": file, "key": variable}}), &["tls.ca", "tls.cert", "tls.key"][..]),
         (
@@ -93,6 +94,7 @@ fn a_confined_source_may_name_no_file_or_variable() {
             &["sasl.username", "sasl.password"],
         ),
         (json!({"sasl": {"mechanism": "OAUTHBEARER", "token": file}}), &["sasl.token"]),
+        (json!({"sasl": {"mechanism": "OAUTHBEARER", "oauth2": oauth2}}), &["sasl.oauth2.clientSecret"]),
         (json!({"sasl": {"mechanism": "OAUTHBEARER", "token": "in place"}}), &[]),
     ] {
         settings["brokers"] = "kafka".into();

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
-use tidegauge_lab::{Authority, Kafka, KafkaListener, eventually, scratch, write_file};
+use tidegauge_lab::{Authority, Canned, Kafka, KafkaListener, Stub, eventually, scratch, write_file};
 use tidegauge_source::ErrorKind;
 
 use super::{Cluster, login};
@@ -45,6 +45,18 @@ pub(super) async fn every_mechanism_logs_in_and_rotates(cluster: &Cluster) {
             assert_eq!(reader.value(&lag(GUARDED)).await, 42.0, "{sasl}");
         }
     }
+}
+
+pub(super) async fn fetches_its_token_with_client_credentials(cluster: &Cluster) {
+    let issuer = Stub::start().await;
+    let grant = json!({"access_token": token(3600), "token_type": "Bearer", "expires_in": 3600});
+    issuer.set("/token", Canned::json(grant));
+    let oauth2 = json!({"tokenUrl": format!("{}/token", issuer.url()), "clientId": "reader", "clientSecret": "secret"});
+    let reader = reader(cluster, KafkaListener::Sasl, json!({"sasl": {"mechanism": "OAUTHBEARER", "oauth2": oauth2}}));
+    for _ in 0..2 {
+        assert_eq!(reader.value(&lag(GUARDED)).await, 42.0);
+    }
+    assert_eq!(issuer.requests().len(), 1);
 }
 
 pub(super) async fn tls_checks_both_sides(cluster: &Cluster) {

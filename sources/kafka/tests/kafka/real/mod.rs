@@ -52,6 +52,7 @@ async fn reads_a_real_cluster() {
         age::skips_the_marker_of_an_old_transaction,
         age::is_a_lower_bound_behind_a_record_from_the_future,
         access::every_mechanism_logs_in_and_rotates,
+        access::fetches_its_token_with_client_credentials,
         access::tls_checks_both_sides,
         access::a_wrong_listener_names_the_missing_setting,
         access::describe_is_all_that_it_needs,
