@@ -77,9 +77,16 @@ struct ClosedLoop {
     /// Jobs a second that a pod does; the trace's column `arrivals` gives the jobs that come each second
     #[arg(long, value_name = "JOBS", value_parser = rate)]
     pod_rate: Option<f64>,
-    /// Let the model service give a metric. SIGNAL is `backlog`, `arrived` (a counter) or `wait` (seconds)
+    /// Let the model service give a metric. SIGNAL is `backlog`, `running`, `wait` (seconds), `ready` (pods), or the
+    /// counter `arrived` or `completed`
     #[arg(long, value_name = "METRIC=SIGNAL", value_parser = feed, requires = "pod_rate")]
     feed: Vec<(String, Signal)>,
+    /// Jobs that a pod works on at once, for the signal `running`
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), default_value = "1")]
+    slots_per_pod: u32,
+    /// A longer wait counts as slow [default: the metric's keepWaitUnder, else 500ms]
+    #[arg(long, value_name = "DURATION", requires = "pod_rate")]
+    slow_after: Option<Period>,
 }
 
 #[derive(clap::Args)]
@@ -111,6 +118,8 @@ pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
         sync_period: args.sync_period,
         pod_startup: args.pod_startup.0,
         pod_rate: args.closed_loop.pod_rate,
+        slots_per_pod: args.closed_loop.slots_per_pod,
+        slow_after: args.closed_loop.slow_after.map(|period| period.0),
         feeds: args.closed_loop.feed.iter().cloned().collect(),
         start: args.in_zone(args.start.as_deref()),
     };
@@ -208,5 +217,9 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 
 fn feed(text: &str) -> Result<(String, Signal), &'static str> {
     let (metric, signal) = assignment(text)?;
-    Ok((metric, Signal::from_str(&signal, true).map_err(|_| "the signal must be backlog, arrived or wait")?))
+    Ok((
+        metric,
+        Signal::from_str(&signal, true)
+            .map_err(|_| "the signal must be backlog, running, wait, ready, arrived or completed")?,
+    ))
 }

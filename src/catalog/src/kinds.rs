@@ -8,7 +8,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use schemars::{Schema, SchemaGenerator};
 use tidegauge_engine::{Backend, Fetcher};
-use tidegauge_source::{Arguments, Context, Host, HostGuard, Query, Reading, Registry, Source, SourceError, Timing};
+use tidegauge_source::{
+    Arguments, Context, Host, HostGuard, Measure, Query, Reading, Registry, Source, SourceError, Timing,
+};
 
 use crate::decode;
 use crate::problem::Reporter;
@@ -38,6 +40,15 @@ pub struct Prepared {
     pub shared_call: Option<String>,
 }
 
+impl Prepared {
+    fn of(query: impl Query) -> Self {
+        let mut placeholders = query.placeholders();
+        placeholders.sort();
+        placeholders.dedup();
+        Self { placeholders, shared_call: query.shared_call(), query: Arc::new(query) }
+    }
+}
+
 pub struct KindSchemas {
     pub name: &'static str,
     pub settings: Schema,
@@ -63,6 +74,7 @@ pub(crate) trait AnySource: Send + Sync {
     fn identity(&self) -> Vec<String>;
     fn default_interval(&self) -> Duration;
     fn prepare(&self, keys: &Node, timing: Timing, reporter: &mut Reporter<'_>) -> Option<Prepared>;
+    fn signal(&self, queue: &Prepared, measure: Measure) -> Option<Prepared>;
     /// The queries are ones that this source prepared.
     fn fetcher(self: Arc<Self>, queries: Vec<AnyQuery>) -> Box<dyn Fetcher>;
 }
@@ -153,11 +165,11 @@ impl<S: Source> AnySource for Hosted<S> {
     }
 
     fn prepare(&self, keys: &Node, timing: Timing, reporter: &mut Reporter<'_>) -> Option<Prepared> {
-        let query = decode::build(keys, reporter, |keys| self.source.prepare(keys, timing))?;
-        let mut placeholders = query.placeholders();
-        placeholders.sort();
-        placeholders.dedup();
-        Some(Prepared { placeholders, shared_call: query.shared_call(), query: Arc::new(query) })
+        decode::build(keys, reporter, |keys| self.source.prepare(keys, timing)).map(Prepared::of)
+    }
+
+    fn signal(&self, queue: &Prepared, measure: Measure) -> Option<Prepared> {
+        self.source.signal(queue.query.downcast_ref()?, measure).map(Prepared::of)
     }
 
     fn fetcher(self: Arc<Self>, queries: Vec<AnyQuery>) -> Box<dyn Fetcher> {

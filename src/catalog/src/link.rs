@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::definition::Definition;
-use super::metric::{UnlinkedMetric, UnlinkedOrigin, UnlinkedQuery};
+use super::metric::{UnlinkedMetric, UnlinkedOrigin};
 use super::problem::{Problem, Reporter, Spot};
+use super::query::UnlinkedQuery;
 use super::references::{self, References};
 use super::tree::FieldPath;
 use tidegauge_engine::{
-    Call, Catalog, Fingerprint, Metric, NAMESPACE_PLACEHOLDER, Origin, Readers, SourceQuery, fingerprint,
+    Call, Catalog, Fingerprint, GivenSignal, KeepWaitUnder, Metric, NAMESPACE_PLACEHOLDER, Origin, Readers, Signal,
+    SourceQuery, fingerprint,
 };
 
 pub fn link(
@@ -58,7 +60,12 @@ fn check_scopes(definitions: &[&Definition], unlinked_metrics: &[Option<Unlinked
 fn calls(unlinked_metrics: &[Option<UnlinkedMetric>]) -> HashMap<Fingerprint, Arc<Call>> {
     let mut grouped: HashMap<Fingerprint, BTreeMap<Fingerprint, &UnlinkedQuery>> = HashMap::new();
     for unlinked in unlinked_metrics.iter().flatten() {
-        if let Some(UnlinkedOrigin::Source(query)) = &unlinked.origin {
+        let queries = match &unlinked.origin {
+            Some(UnlinkedOrigin::Source(query)) => vec![query],
+            Some(UnlinkedOrigin::KeepWaitUnder(wait)) => wait.supplied.iter().map(|(_, query)| query).collect(),
+            Some(UnlinkedOrigin::Formula(_)) | None => Vec::new(),
+        };
+        for query in queries {
             grouped.entry(query.call_id).or_default().insert(query.query_id, query);
         }
     }
@@ -80,6 +87,7 @@ fn metric(
     calls: &HashMap<Fingerprint, Arc<Call>>,
 ) -> Option<Metric> {
     let input_metrics: Vec<&Metric> = inputs.iter().map(Arc::as_ref).collect();
+    let mut needs_workload = false;
     let (origin, placeholders, measured) = match unlinked.origin? {
         UnlinkedOrigin::Source(query) => {
             let call = calls.get(&query.call_id)?.clone();
@@ -87,13 +95,35 @@ fn metric(
             (Origin::Source(SourceQuery { call, position }), query.prepared.placeholders, query.keys_id)
         }
         UnlinkedOrigin::Formula(formula) => {
-            let mut placeholders: Vec<String> =
-                input_metrics.iter().flat_map(|input| input.placeholders.clone()).collect();
-            placeholders.sort();
-            placeholders.dedup();
+            let placeholders = placeholders_of(&inputs);
             let input_ids: Vec<Fingerprint> = input_metrics.iter().map(|input| input.fingerprint).collect();
             let measured = fingerprint((formula.text.split_whitespace().collect::<String>(), input_ids));
             (Origin::Formula { formula: Arc::new(formula), inputs: inputs.clone() }, placeholders, measured)
+        }
+        UnlinkedOrigin::KeepWaitUnder(wait) => {
+            needs_workload = !wait.has(Signal::Ready);
+            let named = wait.named.iter().map(|(signal, ..)| GivenSignal { signal: *signal, is_supplied: false });
+            let mut signals: Vec<GivenSignal> = named.collect();
+            let mut inputs = inputs.clone();
+            for (signal, query) in wait.supplied {
+                let supplied = UnlinkedMetric {
+                    origin: Some(UnlinkedOrigin::Source(query)),
+                    timing: unlinked.timing,
+                    when_no_data: unlinked.when_no_data,
+                    namespace_label: unlinked.namespace_label.clone(),
+                    ..UnlinkedMetric::default()
+                };
+                let name = format!("{name}.{}", signal.as_str());
+                inputs.push(Arc::new(metric(&name, supplied, Vec::new(), Vec::new(), calls)?));
+                signals.push(GivenSignal { signal, is_supplied: true });
+            }
+            // The intervals set the window over which rates are taken.
+            let input_ids: Vec<_> = inputs.iter().map(|input| (input.fingerprint, input.timing.interval)).collect();
+            let goal = (wait.goal.wait, wait.goal.slots_per_pod.map(f64::to_bits));
+            let measured = fingerprint((goal, &signals, input_ids, unlinked.timing.interval));
+            let placeholders = placeholders_of(&inputs);
+            let settings = KeepWaitUnder { goal: wait.goal, signals };
+            (Origin::KeepWaitUnder { settings, inputs }, placeholders, measured)
         }
     };
     let readers = unlinked.namespaces.map_or_else(|| inherited_readers(&input_metrics), Readers::Listed);
@@ -101,6 +131,7 @@ fn metric(
     let decides_for_fallbacks = matches!(readers, Readers::Listed(_));
     let has_restricted_fallback = fallbacks.iter().any(|other| other.readers != Readers::Everyone);
     let varies_by_namespace = unlinked.namespace_label.is_some()
+        || needs_workload
         || placeholders.iter().any(|name| name == NAMESPACE_PLACEHOLDER)
         || input_metrics.iter().chain(&fallbacks).any(|other| other.varies_by_namespace)
         || (has_restricted_fallback && !decides_for_fallbacks);
@@ -119,6 +150,13 @@ fn metric(
         placeholders,
         varies_by_namespace,
     })
+}
+
+fn placeholders_of(inputs: &[Arc<Metric>]) -> Vec<String> {
+    let mut placeholders: Vec<String> = inputs.iter().flat_map(|input| input.placeholders.clone()).collect();
+    placeholders.sort();
+    placeholders.dedup();
+    placeholders
 }
 
 /// A formula must not be a way around the `namespaces` of its inputs.

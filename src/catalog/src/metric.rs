@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use tidegauge_engine::formula::{Formula, SyntaxError};
-use tidegauge_engine::{Describes, Fingerprint, FloorWindow, fingerprint};
+use tidegauge_engine::{Describes, FloorWindow, fingerprint};
 use tidegauge_source::one_or_many::OneOrMany;
 use tidegauge_source::text::one_line;
 use tidegauge_source::{SettingErrors, Timing, is_namespace};
@@ -11,9 +11,11 @@ use tidegauge_source::{SettingErrors, Timing, is_namespace};
 use crate::decode::{PrunedTree, decode};
 use crate::definition::Definition;
 use crate::floor;
-use crate::kinds::{Kinds, Prepared};
+use crate::keep_wait_under::{self, UnlinkedWait};
+use crate::kinds::Kinds;
 use crate::problem::{Reporter, Spot};
-use crate::source::{BuiltSource, NamedSource};
+use crate::query::UnlinkedQuery;
+use crate::source::NamedSource;
 use crate::spec::{DescribesSpec, Fallback, MetricSpec};
 use crate::tree::{FieldPath, Node};
 
@@ -21,6 +23,7 @@ const MAX_NAME_BYTES: usize = 253;
 const CLUSTER_SCOPED: [&str; 3] = ["namespaces", "nodes", "persistentvolumes"];
 
 /// A metric whose references to other metrics are still names.
+#[derive(Default)]
 pub struct UnlinkedMetric {
     /// Absent if it has a problem.
     pub origin: Option<UnlinkedOrigin>,
@@ -37,14 +40,7 @@ pub struct UnlinkedMetric {
 pub enum UnlinkedOrigin {
     Source(UnlinkedQuery),
     Formula(Formula),
-}
-
-pub struct UnlinkedQuery {
-    pub source: BuiltSource,
-    pub prepared: Prepared,
-    pub keys_id: Fingerprint,
-    pub query_id: Fingerprint,
-    pub call_id: Fingerprint,
+    KeepWaitUnder(UnlinkedWait),
 }
 
 pub fn validate(
@@ -78,13 +74,46 @@ pub fn validate(
                     reporter.suggest(name, sources.keys().copied()),
                 );
             }
-            query(name, source, &blocks, timing, &mut errors, reporter).map(UnlinkedOrigin::Source)
+            let query = query(name, source, &blocks, timing, &mut errors, reporter);
+            match spec.keep_wait_under {
+                Some(wait) => query
+                    .and_then(|queue| {
+                        keep_wait_under::validate(&spec, wait.0, Some(&queue), timing, &tree, &mut errors)
+                    })
+                    .map(UnlinkedOrigin::KeepWaitUnder),
+                None => query.map(UnlinkedOrigin::Source),
+            }
         }
-        (None, None) => {
-            errors.push("", "the metric has neither a source nor a formula", "add source: NAME, or formula:");
-            None
-        }
+        (None, None) => match spec.keep_wait_under {
+            Some(wait) => {
+                let source_keys = ["whenNoData", "namespaceLabel"].into_iter().filter_map(|key| body.entry(key));
+                for stray in source_keys.chain(blocks.iter().copied()) {
+                    errors.push(stray.key(), "the metric has no source", "move it to a metric that signals names");
+                }
+                keep_wait_under::validate(&spec, wait.0, None, timing, &tree, &mut errors)
+                    .map(UnlinkedOrigin::KeepWaitUnder)
+            }
+            None => {
+                errors.push("", "the metric has neither a source nor a formula", "add source: NAME, or formula:");
+                None
+            }
+        },
     };
+    if spec.keep_wait_under.is_none() {
+        keep_wait_under::refuse_its_keys(body, &mut errors);
+    } else if spec.formula.is_some() {
+        errors.push(
+            "keepWaitUnder",
+            "a formula cannot have this key",
+            "name the formula under signals: of another metric",
+        );
+    } else if body.entry("describes").is_some() {
+        errors.push(
+            "describes",
+            "keepWaitUnder gives one number for a whole workload",
+            "ask for it as an External metric",
+        );
+    }
     if origin.is_none() {
         check_blocks(&blocks, kinds, reporter);
     }
@@ -177,11 +206,7 @@ fn query(
     let source = source?.built.clone()?;
     let prepared = source.source.prepare(keys, timing, &mut reporter.under(keys))?;
     let keys_id = fingerprint((source.lineage, keys));
-    let (call_id, query_id) = match &prepared.shared_call {
-        Some(call) => (fingerprint((source.lineage, call, &prepared.placeholders)), fingerprint((keys_id, timing))),
-        None => (keys_id, keys_id),
-    };
-    Some(UnlinkedQuery { source, prepared, keys_id, query_id, call_id })
+    Some(UnlinkedQuery::new(source, prepared, keys_id, timing))
 }
 
 fn check_namespaces(body: &Node, spec: &MetricSpec, errors: &mut SettingErrors) {

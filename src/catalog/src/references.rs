@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use tidegauge_engine::Signal;
 use tidegauge_engine::formula::Formula;
 
 use crate::definition::Definition;
@@ -43,9 +44,20 @@ pub fn order(
             if let Some(UnlinkedOrigin::Formula(formula)) = &unlinked.origin {
                 inputs = names.inputs(formula, reporter);
             }
+            if let Some(UnlinkedOrigin::KeepWaitUnder(wait)) = &unlinked.origin {
+                for (_, name, field) in &wait.named {
+                    inputs.extend(names.find("signals", name, field.clone(), Spot::Value, reporter));
+                }
+            }
             for (name, field) in &unlinked.fallback_metrics {
                 fallbacks.extend(names.find("fallback", name, field.clone(), Spot::Value, reporter));
             }
+        }
+        for edge in inputs.iter().chain(&fallbacks).filter(|edge| needs_workload(unlinked_metrics[edge.to].as_ref())) {
+            let name = definitions[edge.to].name();
+            let message =
+                format!("{name} takes its ready pods from the HPA that asks it, so no metric can refer to it");
+            reporter.add(&edge.field, edge.spot, message, format!("let the HPA ask {name}, or give it signals.ready"));
         }
         let targets = |edges: &[Edge]| edges.iter().map(|edge| edge.to).collect();
         references.push(References { inputs: targets(&inputs), fallbacks: targets(&fallbacks) });
@@ -65,6 +77,11 @@ pub fn order(
         walk.visit(index);
     }
     walk.is_sound.then_some((walk.order, references))
+}
+
+fn needs_workload(metric: Option<&UnlinkedMetric>) -> bool {
+    let origin = metric.and_then(|metric| metric.origin.as_ref());
+    matches!(origin, Some(UnlinkedOrigin::KeepWaitUnder(wait)) if !wait.has(Signal::Ready))
 }
 
 struct Names<'a> {

@@ -20,7 +20,8 @@ pub fn schema<F: ForwardSection>(kinds: &Kinds) -> Value {
     if let Some(properties) = metric["properties"].as_object_mut() {
         properties.extend(keys);
     }
-    metric["oneOf"] = json!([{"required": ["source"]}, {"required": ["formula"]}]);
+    let only_signals = json!({"required": ["keepWaitUnder", "signals"], "not": {"required": ["source"]}});
+    metric["oneOf"] = json!([{"required": ["source"]}, {"required": ["formula"]}, only_signals]);
     let source = json!({"type": "object", "properties": settings, "additionalProperties": false, "minProperties": 1, "maxProperties": 1});
     json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",

@@ -1,6 +1,7 @@
 //! The keys of a metric as users write them. The doc comments are the schema's help text.
 
 use std::borrow::Cow;
+use std::num::NonZeroU32;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de};
@@ -15,6 +16,13 @@ pub struct MetricSpec {
     pub source: Option<String>,
     /// Arithmetic on other metrics, in place of a source: + - * /, min, max, clamp, rate, average, peak, predict.
     pub formula: Option<String>,
+    /// Serve the number of pods that keeps a queue's wait under this. The HPA's target is then AverageValue: 1.
+    pub keep_wait_under: Option<Period>,
+    /// For keepWaitUnder: other metrics that describe the queue. A source that reads a queue supplies its own.
+    #[serde(default)]
+    pub signals: SignalsSpec,
+    /// For keepWaitUnder: the jobs that one pod works on at once. Default: it is learned.
+    pub slots_per_pod: Option<NonZeroU32>,
     /// A reading younger than this is reused. Default: 1s.
     pub interval: Option<Period>,
     /// While the source fails, the last good reading is served until it is this old. Default: 30s.
@@ -34,6 +42,23 @@ pub struct MetricSpec {
     /// Serve it on custom.metrics.k8s.io too, for these kinds of object.
     #[serde(default)]
     pub describes: OneOrMany<DescribesSpec>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SignalsSpec {
+    /// The metric of the jobs that wait.
+    pub waiting: Option<String>,
+    /// The metric of the jobs being worked on.
+    pub running: Option<String>,
+    /// A counter of the jobs that have entered the queue.
+    pub arrived: Option<String>,
+    /// A counter of the jobs that are finished, failed ones included.
+    pub completed: Option<String>,
+    /// The metric of the seconds that the oldest job has waited.
+    pub age: Option<String>,
+    /// The metric of the pods that can work. Default: the ready pods of the HPA's target.
+    pub ready: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]

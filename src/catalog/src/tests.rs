@@ -346,7 +346,7 @@ fn a_problem_names_its_definition_and_field() {
 fn one_owner_is_loaded_without_touching_another() {
     let backend = |catalog: &Catalog| match &catalog.get("mail").unwrap().origin {
         Origin::Source(query) => query.call.backend.clone(),
-        Origin::Formula { .. } => unreachable!(),
+        Origin::Formula { .. } | Origin::KeepWaitUnder { .. } => unreachable!(),
     };
     let mut loader = loader();
     let mut load = |namespace: &str, keys| {
@@ -410,7 +410,7 @@ metrics:
     let catalog = load(text).unwrap().catalog;
     let [a, b, c, d, e] = ["a", "b", "c", "d", "e"].map(|name| match &catalog.get(name).unwrap().origin {
         Origin::Source(feed) => (feed.call.id, feed.position),
-        Origin::Formula { .. } => unreachable!(),
+        Origin::Formula { .. } | Origin::KeepWaitUnder { .. } => unreachable!(),
     });
     assert!(a.0 == b.0 && a.1 != b.1 && a.0 != c.0 && d == e);
 }

@@ -72,12 +72,20 @@ impl Catalog {
                 Origin::Formula { formula, inputs } => {
                     Origin::Formula { formula: formula.clone(), inputs: copies_of(inputs) }
                 }
-                Origin::Source(query) => {
-                    let real = &query.call.backend;
-                    let backend = Arc::new(Backend::new(&real.name, real.kind, real.timeout));
-                    let call = Call::new(metric.fingerprint, backend, vec![metric.fingerprint], fetcher_for(metric));
-                    Origin::Source(SourceQuery { call: Arc::new(call), position: 0 })
+                Origin::KeepWaitUnder { settings, inputs } => {
+                    let mut copied = Vec::new();
+                    for (given, input) in settings.signals.iter().zip(inputs) {
+                        copied.push(match input.query() {
+                            Some(query) if given.is_supplied => {
+                                let origin = with_fetcher(input, query, fetcher_for(input));
+                                Arc::new(Metric { origin, ..Metric::clone(input) })
+                            }
+                            _ => copies[&*input.name].clone(),
+                        });
+                    }
+                    Origin::KeepWaitUnder { settings: settings.clone(), inputs: copied }
                 }
+                Origin::Source(query) => with_fetcher(metric, query, fetcher_for(metric)),
             };
             let fallback_metrics = copies_of(&metric.fallback_metrics);
             let copy = Arc::new(Metric { origin, fallback_metrics, ..Metric::clone(metric) });
@@ -87,7 +95,20 @@ impl Catalog {
         Self::new(metrics)
     }
 
-    pub(crate) fn calls(&self) -> impl Iterator<Item = &Arc<Call>> {
-        self.metrics.iter().filter_map(|metric| Some(&metric.query()?.call))
+    /// Its metrics, and the signals that their sources supply.
+    pub(crate) fn with_signals(&self) -> impl Iterator<Item = &Metric> {
+        let signals = self.metrics.iter().flat_map(|metric| metric.supplied_signals()).map(|(_, signal)| signal);
+        self.metrics.iter().map(Arc::as_ref).chain(signals)
     }
+
+    pub(crate) fn calls(&self) -> impl Iterator<Item = &Arc<Call>> {
+        self.with_signals().filter_map(|metric| Some(&metric.query()?.call))
+    }
+}
+
+fn with_fetcher(metric: &Metric, query: &SourceQuery, fetcher: Box<dyn Fetcher>) -> Origin {
+    let real = &query.call.backend;
+    let backend = Arc::new(Backend::new(&real.name, real.kind, real.timeout));
+    let call = Call::new(metric.fingerprint, backend, vec![metric.fingerprint], fetcher);
+    Origin::Source(SourceQuery { call: Arc::new(call), position: 0 })
 }

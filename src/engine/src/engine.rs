@@ -74,7 +74,7 @@ impl Engine {
         let catalog = self.catalog();
         let metric = catalog.find(request)?;
         let asker = if self.hpas.is_asked(request) { Asker::Hpa } else { Asker::Other };
-        let outcome = resolve(metric, Scope::new(&self.store, self.clock, request, asker)).await;
+        let outcome = resolve(metric, Scope::new(&self.store, &self.hpas, self.clock, request, asker)).await;
         let now = self.clock.now();
         let outcome = outcome.and_then(|value| guard(value, metric, request, &self.hpas, now.wall));
         self.store.metrics.with_activity(metric, |activity| {
@@ -88,8 +88,10 @@ impl Engine {
     pub async fn explain(&self, request: &Request<'_>) -> (Result<Value, Cause>, Vec<String>) {
         let catalog = self.catalog();
         let explanation = Explanation::default();
-        let scope =
-            Scope { explanation: Some(&explanation), ..Scope::new(&self.store, self.clock, request, Asker::Other) };
+        let scope = Scope {
+            explanation: Some(&explanation),
+            ..Scope::new(&self.store, &self.hpas, self.clock, request, Asker::Other)
+        };
         let outcome = match catalog.find(request) {
             Ok(metric) => resolve(metric, scope).await,
             Err(cause) => Err(cause),
@@ -103,7 +105,7 @@ impl Engine {
     }
 
     fn sampler<'a>(&'a self, catalog: &'a Catalog) -> Sampler<'a> {
-        Sampler { catalog, store: &self.store, clock: self.clock }
+        Sampler { catalog, store: &self.store, hpas: &self.hpas, clock: self.clock }
     }
 
     /// Keeps what the config and the HPAs need, and forgets what is idle or gone.

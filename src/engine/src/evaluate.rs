@@ -1,5 +1,8 @@
 //! Working a formula out from its inputs, term by term. Each evaluation is also a sample for its time windows.
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use tidegauge_source::Timing;
 use tokio::time::Instant;
 
@@ -21,16 +24,7 @@ pub fn evaluate(
     question: &Question,
 ) -> Result<Value, Cause> {
     let failed_input = most_telling_failure(inputs);
-    let is_mistake = failed_input.is_some_and(|cause| cause.code().refuses_the_request() || cause.code().is_mismatch());
-    let history = if formula.window_count == 0 {
-        None
-    } else if is_mistake && scope.asker != Asker::Hpa {
-        // A mistyped selector starts no sampling.
-        scope.store.metrics.history(metric, question)
-    } else {
-        let history = scope.store.metrics.keep_history(metric, question, scope.asker);
-        Some(history.map_err(|problem| metric.cause(problem))?)
-    };
+    let history = if formula.window_count == 0 { None } else { history_for(metric, failed_input, scope, question)? };
 
     // With a failed input too, so that each window learns of the gap.
     let now = scope.clock.now();
@@ -64,8 +58,23 @@ pub fn evaluate(
     })
 }
 
+/// The question's history, which is begun if there is none. But a mistyped selector starts no sampling.
+pub fn history_for(
+    metric: &Metric,
+    failed_input: Option<&Cause>,
+    scope: &Scope<'_>,
+    question: &Question,
+) -> Result<Option<Arc<Mutex<History>>>, Cause> {
+    let is_mistake = failed_input.is_some_and(|cause| cause.code().refuses_the_request() || cause.code().is_mismatch());
+    if is_mistake && scope.asker != Asker::Hpa {
+        return Ok(scope.store.metrics.history(metric, question));
+    }
+    let history = scope.store.metrics.keep_history(metric, question, scope.asker);
+    history.map(Some).map_err(|problem| metric.cause(problem))
+}
+
 /// A wrong request first, since that is for the asker to mend; a filling window last, since that mends itself.
-fn most_telling_failure(inputs: &[Result<Value, Cause>]) -> Option<&Cause> {
+pub fn most_telling_failure(inputs: &[Result<Value, Cause>]) -> Option<&Cause> {
     let first = |is_wanted: fn(Code) -> bool| {
         inputs.iter().filter_map(|input| input.as_ref().err()).find(|cause| is_wanted(cause.code()))
     };

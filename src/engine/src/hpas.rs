@@ -8,6 +8,7 @@ use tidegauge_hpa::{self as hpa, Autoscaler, MetricKind, Target};
 use tidegauge_source::Selector;
 use tokio::time::Instant;
 
+use crate::outcome::NoWorkload;
 use crate::request::Request;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -137,6 +138,22 @@ impl Hpas {
         let inner = self.0.read();
         let namespace = request.namespace.and_then(|name| inner.namespaces.get(name));
         namespace.is_some_and(|namespace| namespace.asking(request).next().is_some())
+    }
+
+    /// The one workload that is scaled on the answer to `request`.
+    pub(crate) fn workload_for(&self, request: &Request<'_>) -> Result<WatchedWorkload, NoWorkload> {
+        let inner = self.0.read();
+        if !matches!(inner.watch, HpaWatch::CurrentUntil(until) if Instant::now() <= until) {
+            return Err(NoWorkload::NotWatched);
+        }
+        let namespace = request.namespace.and_then(|name| inner.namespaces.get(name)).ok_or(NoWorkload::NoHpa)?;
+        let mut hpas = namespace.asking(request).map(|(hpa, _)| hpa);
+        let first = hpas.next().ok_or(NoWorkload::NoHpa)?;
+        let target = &first.autoscaler.scale_target;
+        if hpas.any(|other| other.autoscaler.scale_target != *target) {
+            return Err(NoWorkload::Several);
+        }
+        namespace.workload_of(first).cloned().ok_or_else(|| NoWorkload::NotFound(target.to_string()))
     }
 
     /// In the order of their names, so that a message about the first stays the same.

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use tidegauge_source::Timing;
 
 use crate::call::SourceQuery;
+use crate::estimator::{FILL_TIME, Goal, SHORTEST_WINDOW};
 use crate::fingerprint::Fingerprint;
 use crate::floor::FloorWindow;
 use crate::formula::Formula;
@@ -43,6 +44,48 @@ pub enum Origin {
         formula: Arc<Formula>,
         inputs: Vec<Arc<Metric>>,
     },
+    /// `inputs` has one metric for each of [`KeepWaitUnder::signals`].
+    KeepWaitUnder {
+        settings: KeepWaitUnder,
+        inputs: Vec<Arc<Metric>>,
+    },
+}
+
+#[derive(Clone)]
+pub struct KeepWaitUnder {
+    pub goal: Goal,
+    pub signals: Vec<GivenSignal>,
+}
+
+#[derive(Clone, Copy, Hash)]
+pub struct GivenSignal {
+    pub signal: Signal,
+    /// By the metric's own source. Such an input is not in the catalog.
+    pub is_supplied: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Signal {
+    Waiting,
+    Running,
+    Arrived,
+    Completed,
+    Age,
+    Ready,
+}
+
+impl Signal {
+    /// As the config writes it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Waiting => "waiting",
+            Self::Running => "running",
+            Self::Arrived => "arrived",
+            Self::Completed => "completed",
+            Self::Age => "age",
+            Self::Ready => "ready",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,19 +124,38 @@ impl Metric {
         self.describes.iter().find(|describes| describes.resource == resource)
     }
 
-    /// Absent for a formula.
+    /// Absent for a formula and for `keepWaitUnder`.
     pub fn query(&self) -> Option<&SourceQuery> {
         match &self.origin {
             Origin::Source(query) => Some(query),
-            Origin::Formula { .. } => None,
+            Origin::Formula { .. } | Origin::KeepWaitUnder { .. } => None,
         }
     }
 
     pub fn inputs(&self) -> &[Arc<Self>] {
         match &self.origin {
             Origin::Source(_) => &[],
-            Origin::Formula { inputs, .. } => inputs,
+            Origin::Formula { inputs, .. } | Origin::KeepWaitUnder { inputs, .. } => inputs,
         }
+    }
+
+    /// The inputs that its own source supplies to `keepWaitUnder`.
+    pub fn supplied_signals(&self) -> Vec<(Signal, &Self)> {
+        let Origin::KeepWaitUnder { settings, inputs } = &self.origin else { return Vec::new() };
+        let supplied = settings.signals.iter().zip(inputs).filter(|(given, _)| given.is_supplied);
+        supplied.map(|(given, input)| (given.signal, &**input)).collect()
+    }
+
+    /// Whether it takes the ready pods from the HPA that asks it.
+    pub fn needs_workload(&self) -> bool {
+        let Origin::KeepWaitUnder { settings, .. } = &self.origin else { return false };
+        settings.signals.iter().all(|given| given.signal != Signal::Ready)
+    }
+
+    /// The time over which `keepWaitUnder` takes rates. It holds several readings of each signal.
+    pub(crate) fn rate_window(&self) -> Duration {
+        let intervals = self.inputs().iter().map(|input| input.timing.interval);
+        SHORTEST_WINDOW.max(3 * intervals.fold(self.timing.interval, Duration::max))
     }
 
     /// The fallback metrics that may answer for it in `namespace`. A fallback is no way around `namespaces`.
@@ -111,15 +173,20 @@ impl Metric {
             Origin::Formula { formula, .. } if formula.window_count > 0 => {
                 Some(self.timing.interval.max(SHORTEST_SAMPLING_STEP))
             }
+            Origin::KeepWaitUnder { .. } => Some(self.timing.interval.max(SHORTEST_SAMPLING_STEP)),
             _ => None,
         }
     }
 
     /// How long after a start it has all the history that it needs.
     pub fn fill_time(&self) -> Duration {
-        let Origin::Formula { formula, inputs } = &self.origin else { return Duration::ZERO };
-        let slowest_input = inputs.iter().map(|input| input.fill_time()).max();
-        formula.fill_time() + slowest_input.unwrap_or_default()
+        let own = match &self.origin {
+            Origin::Source(_) => Duration::ZERO,
+            Origin::Formula { formula, .. } => formula.fill_time(),
+            Origin::KeepWaitUnder { .. } => FILL_TIME.max(2 * self.rate_window()),
+        };
+        let slowest_input = self.inputs().iter().map(|input| input.fill_time()).max();
+        own + slowest_input.unwrap_or_default()
     }
 
     /// The highest floor in force.

@@ -8,7 +8,8 @@ use futures::future::{BoxFuture, join_all};
 use crate::evaluate::evaluate;
 use crate::formula::{Formula, Usage};
 use crate::items;
-use crate::metric::{Metric, Origin};
+use crate::keep_wait_under::pods_needed;
+use crate::metric::{KeepWaitUnder, Metric, Origin};
 use crate::outcome::{Cause, Code, Problem, Provenance, Value};
 use crate::read::{last_good, read_source};
 use crate::request::Question;
@@ -51,6 +52,7 @@ impl Resolver<'_> {
         let own = match &self.metric.origin {
             Origin::Source(query) => read_source(self.metric, query, &self.scope, &self.question).await,
             Origin::Formula { formula, inputs } => self.read_formula(formula, inputs).boxed().await,
+            Origin::KeepWaitUnder { settings, inputs } => self.read_signals(settings, inputs).boxed().await,
         };
         let (cause, own) = match own {
             Err(cause) => (cause, None),
@@ -145,7 +147,18 @@ impl Resolver<'_> {
             let allows_negative = input.usage == Usage::Clamped;
             resolve_other(metric, Scope { allows_negative, skips_floor: input.is_counter(), ..self.scope })
         });
-        let reads: Vec<_> = reads.collect();
+        let inputs = self.read_all(reads.collect()).await;
+        evaluate(self.metric, formula, &inputs, &self.scope, &self.question)
+    }
+
+    async fn read_signals(&self, settings: &KeepWaitUnder, metrics: &[Arc<Metric>]) -> Result<Value, Cause> {
+        // A floor on a signal would look like jobs, and teach a wrong rate.
+        let scope = Scope { allows_negative: false, skips_floor: true, ..self.scope };
+        let inputs = self.read_all(metrics.iter().map(|metric| resolve_other(metric, scope)).collect()).await;
+        pods_needed(self.metric, settings, &inputs, &self.scope, &self.question)
+    }
+
+    async fn read_all(&self, reads: Vec<BoxFuture<'_, Result<Value, Cause>>>) -> Vec<Result<Value, Cause>> {
         let mut inputs = Vec::new();
         if self.scope.explanation.is_some() {
             // One after the other, so that the explanation reads in order.
@@ -155,7 +168,7 @@ impl Resolver<'_> {
         } else {
             inputs = join_all(reads).await;
         }
-        evaluate(self.metric, formula, &inputs, &self.scope, &self.question)
+        inputs
     }
 
     /// Why the value of the metric's own origin is not good enough to pass over the fallbacks.

@@ -1,4 +1,4 @@
-//! Sampling formulas that have a time window, whether or not anybody is asking.
+//! Sampling formulas that have a time window and `keepWaitUnder`, whether or not anybody is asking.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use tidegauge_source::Selector;
 
 use crate::catalog::Catalog;
 use crate::clock::Clock;
-use crate::hpas::WatchedHpa;
+use crate::hpas::{Hpas, WatchedHpa};
 use crate::metric::Metric;
 use crate::request::{NAMESPACE_PLACEHOLDER, Request};
 use crate::resolve::resolve;
@@ -17,6 +17,7 @@ use crate::store::{Asker, NewHistory, Store};
 pub struct Sampler<'a> {
     pub catalog: &'a Catalog,
     pub store: &'a Store,
+    pub hpas: &'a Hpas,
     pub clock: Clock,
 }
 
@@ -25,7 +26,7 @@ impl Sampler<'_> {
     pub fn keep_standing(&self) {
         let selector = &Selector::default();
         for metric in self.catalog.metrics().iter().filter(|metric| metric.sampling_step().is_some()) {
-            if metric.placeholders.iter().any(|name| name != NAMESPACE_PLACEHOLDER) {
+            if metric.needs_workload() || metric.placeholders.iter().any(|name| name != NAMESPACE_PLACEHOLDER) {
                 continue;
             }
             let namespaces = match metric.readers.namespaces() {
@@ -89,6 +90,6 @@ impl Sampler<'_> {
     }
 
     fn scope<'s>(&'s self, request: &Request<'s>, asker: Asker) -> Scope<'s> {
-        Scope::new(self.store, self.clock, request, asker)
+        Scope::new(self.store, self.hpas, self.clock, request, asker)
     }
 }

@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use crate::clock::Clock;
 use crate::fingerprint::Fingerprint;
+use crate::hpas::Hpas;
 use crate::metric::{Describes, Metric};
 use crate::outcome::{Cause, Unfilled};
 use crate::request::{NAMESPACE_PLACEHOLDER, ObjectChoice, Objects, ObjectsQuestion, Question, Request};
@@ -22,6 +23,7 @@ pub type Explanation = Mutex<Vec<String>>;
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
     pub store: &'a Store,
+    pub hpas: &'a Hpas,
     pub clock: Clock,
     pub asker: Asker,
     pub namespace: Option<&'a str>,
@@ -42,9 +44,10 @@ pub struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(store: &'a Store, clock: Clock, request: &Request<'a>, asker: Asker) -> Self {
+    pub fn new(store: &'a Store, hpas: &'a Hpas, clock: Clock, request: &Request<'a>, asker: Asker) -> Self {
         Self {
             store,
+            hpas,
             clock,
             asker,
             namespace: request.namespace,

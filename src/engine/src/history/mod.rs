@@ -1,4 +1,4 @@
-//! What the time windows of one formula have seen, for one question.
+//! What the time windows of one metric have seen, for one question.
 
 mod coverage;
 mod ledger;
@@ -7,20 +7,32 @@ mod series;
 mod window;
 
 use std::collections::HashMap;
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 pub use self::coverage::Coverage;
 use self::rate::Rate;
 use self::window::Samples;
 pub use self::window::Sampling;
+use crate::estimator::{Estimator, Goal};
 use crate::formula::Window;
 
 #[derive(Default)]
 pub struct History {
     rates: HashMap<usize, Rate>,
     samples: HashMap<usize, Samples>,
+    estimator: Option<Box<(Estimator, Instant)>>,
 }
 
 impl History {
+    /// With the moment from which it counts time, which is the first `now`.
+    pub(crate) fn estimator(&mut self, goal: Goal, window: Duration, now: Instant) -> (&mut Estimator, Instant) {
+        let (estimator, began) =
+            &mut **self.estimator.get_or_insert_with(|| Box::new((Estimator::new(goal, window), now)));
+        (estimator, *began)
+    }
+
     pub(crate) fn rate(&mut self, window: Window) -> &mut Rate {
         self.rates.entry(window.index).or_insert_with(|| Rate::new(window.length))
     }

@@ -3,6 +3,7 @@
 use tidegauge_source::{ErrorKind, Labels, SourceError};
 
 use super::code::Code;
+use crate::estimator::Doubt;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cause {
@@ -19,6 +20,10 @@ pub enum Cause {
         /// Absent for a formula.
         source: Option<String>,
         problem: Box<Problem>,
+    },
+    KeepWaitUnder {
+        metric: String,
+        fault: Box<WaitFault>,
     },
     /// The fallback metrics failed too.
     WithFallbacks {
@@ -56,6 +61,25 @@ pub enum Unfilled {
     NoNamespace,
     NoTerm,
     NotOneValue,
+}
+
+/// Why `keepWaitUnder` has no number, or only an estimate.
+#[derive(Clone, Debug, PartialEq)]
+pub enum WaitFault {
+    /// A signal has no value, or only a held or a configured one.
+    Signal(Cause),
+    NoLastingSeries,
+    ReadyPodsUnknown(NoWorkload),
+    Doubt(Doubt),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum NoWorkload {
+    NotWatched,
+    NoHpa,
+    Several,
+    /// With the HPA's target.
+    NotFound(String),
 }
 
 /// Whom a withheld estimate protects.
@@ -143,6 +167,13 @@ impl Cause {
             },
             Self::Placeholder { .. } => Code::UnfilledPlaceholder,
             Self::Origin { problem, .. } => problem.code(),
+            Self::KeepWaitUnder { fault, .. } => match &**fault {
+                WaitFault::Signal(cause) => cause.code(),
+                WaitFault::NoLastingSeries => Code::BadValue,
+                WaitFault::ReadyPodsUnknown(_) => Code::ReadyPodsUnknown,
+                WaitFault::Doubt(Doubt::Filling) => Code::WindowFilling,
+                WaitFault::Doubt(_) => Code::Incomplete,
+            },
             Self::WithFallbacks { own, .. } => own.code(),
             Self::WouldScaleDown { .. } => Code::WouldScaleDown,
         }

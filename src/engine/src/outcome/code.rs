@@ -27,6 +27,7 @@ pub enum Code {
     NoDataForNamespace,
     BadValue,
     FormulaFailed,
+    ReadyPodsUnknown,
 
     // The number is an estimate.
     WindowFilling,
@@ -35,6 +36,7 @@ pub enum Code {
 
     // Only in a warning.
     SelectorTermIgnored,
+    MorePodsMayNotHelp,
 
     // The server's own, from before or after the engine.
     NoObjects,

@@ -7,7 +7,9 @@ mod value;
 mod warning;
 mod wording;
 
-pub use self::cause::{BadValue, Cause, FormulaFault, Hint, Hold, Mismatch, Problem, Unfilled, UnknownMetric};
+pub use self::cause::{
+    BadValue, Cause, FormulaFault, Hint, Hold, Mismatch, NoWorkload, Problem, Unfilled, UnknownMetric, WaitFault,
+};
 pub use self::code::Code;
 pub use self::provenance::{Provenance, State};
 pub use self::value::{MAX_VALUE, Value};

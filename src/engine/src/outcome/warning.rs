@@ -17,6 +17,9 @@ pub enum Remark {
         term: String,
         label: String,
     },
+    MorePodsMayNotHelp {
+        metric: String,
+    },
 }
 
 /// The text of one `Warning` header. One that explains a state starts with the state's name and a colon.
@@ -36,6 +39,13 @@ impl Warning {
                     "{metric}: the selector's term {term} leaves nothing out, since no sample has the label {label}"
                 ),
                 code: Some(Code::SelectorTermIgnored),
+            },
+            Remark::MorePodsMayNotHelp { metric } => Self {
+                text: format!(
+                    "{metric}: more pods may not help: pods were added, and hardly more jobs get done; look for a limit \
+                     that they share, such as a database or a hot key"
+                ),
+                code: Some(Code::MorePodsMayNotHelp),
             },
         }
     }

@@ -6,7 +6,10 @@ use std::fmt::{Display, Formatter, Result};
 use tidegauge_source::Labels;
 use tidegauge_source::text::one_line;
 
-use super::cause::{BadValue, Cause, FormulaFault, Hint, Hold, Mismatch, Problem, Unfilled, UnknownMetric};
+use super::cause::{
+    BadValue, Cause, FormulaFault, Hint, Hold, Mismatch, NoWorkload, Problem, Unfilled, UnknownMetric, WaitFault,
+};
+use crate::estimator::Doubt;
 
 const MAX_DETAIL_CHARS: usize = 900;
 
@@ -29,6 +32,7 @@ impl Display for Cause {
             }
             Self::Origin { metric, source: Some(source), problem } => write!(f, "{metric}: source {source}: {problem}"),
             Self::Origin { metric, source: None, problem } => write!(f, "{metric}: formula: {problem}"),
+            Self::KeepWaitUnder { metric, fault } => write!(f, "{metric}: keepWaitUnder: {fault}"),
             Self::WithFallbacks { own, fallbacks } => {
                 own.fmt(f)?;
                 fallbacks.iter().try_for_each(|fallback| write!(f, "; fallback {fallback}"))
@@ -43,6 +47,39 @@ impl Display for Cause {
 /// To a thousandth, as the HPA counts, and to a whole number where a fraction would only be noise.
 fn rounded(number: f64) -> f64 {
     if number >= 100.0 { number.round() } else { (number * 1e3).round() / 1e3 }
+}
+
+impl Display for WaitFault {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        match self {
+            Self::Signal(cause) => write!(f, "signal {cause}"),
+            Self::NoLastingSeries => write!(f, "a counter has no series that lasts from one reading to the next"),
+            Self::ReadyPodsUnknown(why) => {
+                write!(f, "the ready pods are not known, since {why}; signals.ready can name a metric that counts them")
+            }
+            Self::Doubt(doubt) => f.write_str(match doubt {
+                Doubt::Filling => "it is still filling its time window; a value from less history could scale down",
+                Doubt::PodRateUnknown => "work waits, and what a pod can do is not known yet",
+                Doubt::NoReadyPods => "no pod is ready, so nothing shows how many would suffice",
+                Doubt::NoCounter => "work waits, and no counter says how much arrives",
+                Doubt::FullQueue => "the queue looks full, which hides how much arrives",
+                Doubt::Signals => "a signal was not seen in full",
+            }),
+        }
+    }
+}
+
+impl Display for NoWorkload {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        match self {
+            Self::NotWatched => write!(f, "the HPAs are not being watched"),
+            Self::NoHpa => write!(f, "no HPA in this namespace asks for this metric with this selector"),
+            Self::Several => write!(f, "the HPAs of several workloads ask for this metric"),
+            Self::NotFound(target) => {
+                write!(f, "{} is no Deployment or StatefulSet that can be seen", one_line(target, 200))
+            }
+        }
+    }
 }
 
 impl Display for Hold {

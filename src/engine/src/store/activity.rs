@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::counters::BackendReport;
 use crate::clock::Moment;
-use crate::metric::Metric;
+use crate::metric::{Metric, Origin};
 use crate::outcome::{Cause, State, Value};
 
 const MAX_POINTS: usize = 60;
@@ -43,7 +43,7 @@ pub struct MetricReport {
     pub name: String,
     /// The source's name; absent for a formula.
     pub source: Option<String>,
-    /// The source's kind, or `formula`.
+    /// The source's kind, `formula` or `keepWaitUnder`.
     pub kind: &'static str,
     /// Oldest first, the last being the latest answer. Empty until somebody asks.
     pub points: Vec<Point>,
@@ -64,7 +64,11 @@ impl Activity {
         MetricReport {
             name: metric.name.clone(),
             source: source.map(|source| source.name.clone()),
-            kind: source.map_or("formula", |source| source.kind),
+            kind: match &metric.origin {
+                Origin::Source(query) => query.call.backend.kind,
+                Origin::Formula { .. } => "formula",
+                Origin::KeepWaitUnder { .. } => "keepWaitUnder",
+            },
             points: self.points.iter().copied().collect(),
             age: self.read_at.map(|read_at| read_at.elapsed()),
             last_error: self.last_error.as_ref().map(|(cause, _)| cause.to_string()),

@@ -161,7 +161,7 @@ impl Metrics {
     }
 
     pub fn retain(&self, catalog: &Catalog) {
-        let current: HashSet<Fingerprint> = catalog.metrics().iter().map(|metric| metric.fingerprint).collect();
+        let current: HashSet<Fingerprint> = catalog.with_signals().map(|metric| metric.fingerprint).collect();
         let mut inner = self.inner.lock();
         inner.metrics.retain(|fingerprint, _| current.contains(fingerprint));
         for memory in inner.metrics.values_mut() {

@@ -93,9 +93,8 @@ fn http_status(code: Code) -> StatusCode {
         SelectorMatchesNothing | SwappedLabels | NamespaceLabelMissing | ObjectLabelMismatch => StatusCode::NOT_FOUND,
         TooManyQueries => StatusCode::TOO_MANY_REQUESTS,
         SourceFailed | SourceDenied | SourceSlow | NoData | BadValue | FormulaFailed | WindowFilling | Incomplete
-        | WouldScaleDown | SelectorTermIgnored | WatchFailed | WatchForbidden | ForwardFailed | ForwardForbidden => {
-            StatusCode::SERVICE_UNAVAILABLE
-        }
+        | WouldScaleDown | ReadyPodsUnknown | SelectorTermIgnored | MorePodsMayNotHelp | WatchFailed
+        | WatchForbidden | ForwardFailed | ForwardForbidden => StatusCode::SERVICE_UNAVAILABLE,
     }
 }
 

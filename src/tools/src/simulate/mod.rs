@@ -1,6 +1,8 @@
 //! Replays a trace through the production engine and the model of the HPA controller, on a paused clock.
 
 mod chart;
+#[cfg(test)]
+mod keep_wait_under_tests;
 mod plan;
 mod plot;
 mod replay;
@@ -16,6 +18,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use jiff::Timestamp;
+use tidegauge_source::Period;
 
 use self::chart::span;
 pub use self::plan::Plan;
@@ -40,6 +43,9 @@ pub struct Settings {
     pub pod_startup: Duration,
     /// Jobs a second that a pod does. It closes the loop.
     pub pod_rate: Option<f64>,
+    pub slots_per_pod: u32,
+    /// A longer wait counts as slow.
+    pub slow_after: Option<Duration>,
     /// The metrics that the model service publishes, by their names in lower case.
     pub feeds: BTreeMap<String, Signal>,
     /// When the trace's first row is taken to be.
@@ -68,8 +74,9 @@ pub fn run(
         let replay = Replay::new(trace, &plan, warm_up, settings)?;
         let catalog = replay.stand_in_for_sources(catalog, &plan, settings);
         let clock = Clock::starting_at(start.checked_sub(warm_up).context("the start is too early")?);
-        let simulation = Simulation { engine: Engine::new(catalog, clock), replay, probes, settings };
-        simulation.warm_up(warm_up_syncs).await;
+        let follows_pods = plan.wait_target.is_some();
+        let simulation = Simulation { engine: Engine::new(catalog, clock), replay, probes, settings, follows_pods };
+        simulation.warm_up(&simulated, warm_up_syncs).await;
         simulation.follow(&simulated, &mut notes).await
     })?;
     Ok((report, notes))
@@ -105,6 +112,8 @@ struct Simulation<'a> {
     replay: Arc<Replay>,
     probes: Vec<Probe>,
     settings: &'a Settings,
+    /// `keepWaitUnder` needs to see the ready pods between syncs too.
+    follows_pods: bool,
 }
 
 /// A metric's total, as it is and as the controller rounds it.
@@ -112,8 +121,11 @@ type Total = (f64, i64);
 
 impl Simulation<'_> {
     /// In a cluster the HPA has long been asking, so the formulas' windows are full when the trace starts.
-    async fn warm_up(&self, syncs: u32) {
+    async fn warm_up(&self, autoscaler: &Autoscaler, syncs: u32) {
         for _ in 0..syncs {
+            if self.follows_pods {
+                self.show_hpa(autoscaler, Duration::ZERO);
+            }
             for probe in &self.probes {
                 let _ = self.read(probe, Duration::ZERO).await;
             }
@@ -141,8 +153,7 @@ impl Simulation<'_> {
                 totals.push(total.ok());
             }
 
-            let mut service = self.replay.service_at(now);
-            let (replicas, ready) = (service.replicas, service.ready);
+            let (replicas, ready) = self.pods_at(now);
             let usage = |(probe, total): (&Probe, &Option<Total>)| {
                 let (exact, rounded) = (*total)?;
                 let shared = || thousandths(exact / f64::from(ready)).saturating_mul(ready.into());
@@ -151,20 +162,26 @@ impl Simulation<'_> {
             let usages: Vec<_> = self.probes.iter().zip(&totals).map(usage).collect();
             let workload = Workload { replicas, existing: replicas, ready, pending: replicas - ready };
             let decision = controller.sync(now, workload, &usages);
-            service.scale_to(decision.replicas);
+            self.replay.service_at(now).scale_to(decision.replicas);
 
             first_scale_up = first_scale_up.or((decision.replicas > replicas).then_some(time));
             if let Some(hold) = decision.held_by {
                 *held_by.entry(hold).or_default() += 1;
             }
             let value = totals.first().copied().flatten().map(|(exact, _)| to_millionths(exact));
-            steps.push(Step { time, value, replicas: decision.replicas, wait: Some(service.wait()) });
+            let wait = Some(self.replay.service_at(now).wait());
+            steps.push(Step { time, value, replicas: decision.replicas, wait });
+            if self.follows_pods {
+                self.follow_pods(autoscaler, now, end).await;
+            }
         }
 
         let tally = self.replay.service_at(end).tally;
+        let slow_after = Period(self.replay.service_at(end).slow_after);
         let waits = self.settings.pod_rate.map(|_| Waits {
             slow_seconds: to_millionths(tally.slow_seconds),
             longest_wait_seconds: to_millionths(tally.longest_wait),
+            slow_after,
         });
         let summary = Summary {
             first_scale_up_seconds: first_scale_up,
@@ -177,6 +194,21 @@ impl Simulation<'_> {
         };
         let metric = autoscaler.metrics.first().map(|metric| metric.name.clone()).unwrap_or_default();
         Ok(SimulationResult { steps, summary, metric })
+    }
+
+    /// The replicas, and how many of them are ready.
+    fn pods_at(&self, now: Duration) -> (i32, i32) {
+        let service = self.replay.service_at(now);
+        (service.replicas, service.ready)
+    }
+
+    /// Second by second until the next sync.
+    async fn follow_pods(&self, autoscaler: &Autoscaler, sync: Duration, end: Duration) {
+        let seconds = (0..self.settings.sync_period.as_secs()).map(|second| sync + Duration::from_secs(second));
+        for now in seconds.take_while(|now| *now <= end) {
+            self.replay.sleep_until(now).await;
+            self.show_hpa(autoscaler, now);
+        }
     }
 
     /// Does what a server's watch of the HPAs does, so that an estimate scales nothing down here either.

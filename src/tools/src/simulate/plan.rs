@@ -7,7 +7,7 @@ use anyhow::{anyhow, bail};
 use tidegauge_source::text::{closest, list_some, one_line};
 use tidegauge_source::{Arguments, Condition, Requirement, Selector};
 
-use super::replay::ARRIVALS;
+use super::replay::{ARRIVALS, LIMIT, POD_RATE, Signal};
 use super::{Settings, Trace};
 use tidegauge_engine::{self as engine, Catalog, NAMESPACE_PLACEHOLDER, Origin};
 use tidegauge_hpa::{self as hpa, Autoscaler, MetricKind, Target};
@@ -24,6 +24,10 @@ pub struct Plan {
     /// Until all their time windows are full.
     pub(super) fill_time: Duration,
     has_floor: bool,
+    /// What the model service publishes: the `--feed`s, and the signals that a source supplies to `keepWaitUnder`.
+    pub(super) feeds: BTreeMap<String, Signal>,
+    /// The shortest `keepWaitUnder` among the metrics.
+    pub(super) wait_target: Option<Duration>,
 }
 
 struct SourceMetric {
@@ -70,15 +74,33 @@ impl Plan {
                 plan.include(metric, is_required, &arguments);
             }
         }
+        if plan.wait_target.is_some() && settings.pod_rate.is_none() {
+            bail!("keepWaitUnder learns from what the pods do, which a trace cannot replay; pass --pod-rate");
+        }
         for name in settings.feeds.keys() {
             let metric = find(catalog, name).map_err(|problem| anyhow!("--feed: {problem}"))?;
-            if !matches!(metric.origin, Origin::Source(_)) {
-                bail!("--feed: {} is a formula; feed the metrics that it names", metric.name);
+            match metric.origin {
+                Origin::Source(_) => {}
+                Origin::Formula { .. } => bail!("--feed: {} is a formula; feed the metrics that it names", metric.name),
+                Origin::KeepWaitUnder { .. } => {
+                    bail!("--feed: {} has keepWaitUnder; feed only the metrics that its signals name", metric.name)
+                }
             }
-            plan.sources.remove(name);
         }
+        plan.feeds.extend(settings.feeds.clone());
+        plan.sources.retain(|name, _| !plan.feeds.contains_key(name));
         plan.columns.extend(plan.sources.keys().cloned().chain(settings.pod_rate.map(|_| ARRIVALS.into())));
+        for name in [POD_RATE, LIMIT] {
+            if settings.pod_rate.is_some() && plan.is_free(name) {
+                plan.columns.push(name.into());
+            }
+        }
         Ok(plan)
+    }
+
+    /// Whether no metric's column has this name.
+    pub(super) fn is_free(&self, name: &str) -> bool {
+        !self.sources.contains_key(name)
     }
 
     fn include(&mut self, metric: &engine::Metric, is_required: bool, arguments: &Arguments) {
@@ -99,6 +121,14 @@ impl Plan {
                 // Each window in a chain may need a sample more than its length suggests.
                 let margin = metric.sampling_step().unwrap_or_default() * 10;
                 self.fill_time = self.fill_time.max(metric.fill_time() + margin);
+            }
+            Origin::KeepWaitUnder { settings, .. } => {
+                for (signal, input) in metric.supplied_signals() {
+                    self.feeds.insert(input.name.to_lowercase(), signal.into());
+                }
+                let wait = settings.goal.wait;
+                self.wait_target = Some(self.wait_target.map_or(wait, |other| other.min(wait)));
+                self.fill_time = self.fill_time.max(metric.fill_time() + metric.sampling_step().unwrap_or_default());
             }
         }
     }

@@ -3,20 +3,23 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::anyhow;
+use anyhow::{anyhow, bail};
 use async_trait::async_trait;
 use parking_lot::{Mutex, MutexGuard};
 use tidegauge_source::{Arguments, ErrorKind, Labels, Reading, Sample, SourceError};
 use tokio::time::Instant;
 
 use super::chart::span;
-use super::service::Service;
+use super::service::{SLOW_AFTER, Service};
 use super::trace::{Cell, Trace};
 use super::{Plan, Settings};
-use tidegauge_engine::{Catalog, Fetcher, Metric};
+use tidegauge_engine::{self as engine, Catalog, Fetcher, Metric};
 
 /// The column of a closed loop's jobs a second.
 pub const ARRIVALS: &str = "arrivals";
+/// Its optional columns: the jobs a second that one pod does, and the most that all pods together can do.
+pub const POD_RATE: &str = "podrate";
+pub const LIMIT: &str = "limit";
 
 /// What the model service can publish.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -27,6 +30,25 @@ pub enum Signal {
     Arrived,
     /// Seconds that the oldest job has waited
     Wait,
+    /// A counter of the jobs that are done
+    Completed,
+    /// Jobs being worked on
+    Running,
+    /// Pods that are ready
+    Ready,
+}
+
+impl From<engine::Signal> for Signal {
+    fn from(signal: engine::Signal) -> Self {
+        match signal {
+            engine::Signal::Waiting => Self::Backlog,
+            engine::Signal::Running => Self::Running,
+            engine::Signal::Arrived => Self::Arrived,
+            engine::Signal::Completed => Self::Completed,
+            engine::Signal::Age => Self::Wait,
+            engine::Signal::Ready => Self::Ready,
+        }
+    }
 }
 
 pub struct Replay {
@@ -36,6 +58,10 @@ pub struct Replay {
     warm_up: Duration,
     /// For each row; all zero in an open loop.
     arrivals: Vec<f64>,
+    /// For each row.
+    pod_rates: Vec<f64>,
+    limits: Vec<f64>,
+    slots_per_pod: f64,
     service: Mutex<Service>,
 }
 
@@ -48,14 +74,30 @@ impl Replay {
                 anyhow!("`{ARRIVALS}` needs a number, 0 or more, in every row; see {}", span(time.as_secs_f64()))
             })
         };
-        let arrivals = trace.times.iter().enumerate().map(arrivals_in).collect::<Result<_, _>>()?;
+        let arrivals: Vec<f64> = trace.times.iter().enumerate().map(arrivals_in).collect::<Result<_, _>>()?;
         trace
             .columns
             .iter_mut()
             .filter(|column| plan.counters.contains(&column.name))
             .for_each(|column| column.undo_resets());
-        let service = Service::new(settings.replicas, settings.pod_rate.unwrap_or(1.0), settings.pod_startup);
-        Ok(Arc::new(Self { trace, origin: Instant::now() + warm_up, warm_up, arrivals, service: Mutex::new(service) }))
+        let pod_rate = settings.pod_rate.unwrap_or(1.0);
+        let pod_rates = setting_by_row(&trace, plan, POD_RATE, pod_rate)?;
+        let limits = setting_by_row(&trace, plan, LIMIT, f64::INFINITY)?;
+        let mut service = Service::new(settings.replicas, pod_rate, settings.pod_startup);
+        service.slow_after = settings.slow_after.or(plan.wait_target).unwrap_or(SLOW_AFTER);
+        if let (Some(arrivals), Some(pod_rate)) = (arrivals.first(), pod_rates.first()) {
+            service.busy_pods = f64::min(arrivals / pod_rate, settings.replicas.into());
+        }
+        Ok(Arc::new(Self {
+            trace,
+            origin: Instant::now() + warm_up,
+            warm_up,
+            arrivals,
+            pod_rates,
+            limits,
+            slots_per_pod: settings.slots_per_pod.into(),
+            service: Mutex::new(service),
+        }))
     }
 
     pub fn stand_in_for_sources(self: &Arc<Self>, catalog: Catalog, plan: &Plan, settings: &Settings) -> Catalog {
@@ -68,7 +110,7 @@ impl Replay {
                 columns: own
                     .map(|(index, column)| (index, column.labels.iter().chain(tenant.clone()).collect()))
                     .collect(),
-                signal: settings.feeds.get(&name).map(|signal| (*signal, tenant.collect())),
+                signal: plan.feeds.get(&name).map(|signal| (*signal, tenant.collect())),
                 is_counter: plan.counters.contains(&name),
             })
         })
@@ -83,6 +125,10 @@ impl Replay {
         loop {
             let row = self.trace.row_at(service.now);
             let until = self.trace.times.get(row + 1).map_or(time, |next| time.min(*next));
+            if let (Some(pod_rate), Some(limit)) = (self.pod_rates.get(row), self.limits.get(row)) {
+                service.pod_rate = *pod_rate;
+                service.limit = *limit;
+            }
             service.run_until(until, self.arrivals.get(row).copied().unwrap_or_default());
             if until == time {
                 return service;
@@ -95,6 +141,23 @@ impl Replay {
         let still_to_come = self.origin.saturating_duration_since(Instant::now());
         (self.origin.elapsed(), self.warm_up.saturating_sub(still_to_come).as_secs_f64())
     }
+}
+
+/// An optional column of the closed loop. A number holds from its row on, and `first` until there is one.
+fn setting_by_row(trace: &Trace, plan: &Plan, name: &str, first: f64) -> anyhow::Result<Vec<f64>> {
+    let column = if plan.is_free(name) { trace.columns_named(name).next() } else { None };
+    let mut value = first;
+    let mut values = Vec::new();
+    for (row, time) in trace.times.iter().enumerate() {
+        if let Some(Cell::Value(number)) = column.and_then(|column| column.cells.get(row)) {
+            if number.is_nan() || *number < 0.0 || (*number == 0.0 && name == POD_RATE) {
+                bail!("`podRate` must be above 0, and `limit` 0 or more; see {}", span(time.as_secs_f64()));
+            }
+            value = *number;
+        }
+        values.push(value);
+    }
+    Ok(values)
 }
 
 struct StandIn {
@@ -112,9 +175,13 @@ impl StandIn {
         let mut reading = Reading::default();
         if let Some((signal, labels)) = &self.signal {
             let service = self.replay.service_at(time);
+            let arrived = service.arrived + arrivals.first().map_or(0.0, |rate| rate * warmed_up);
             let value = match signal {
                 Signal::Backlog => service.backlog,
-                Signal::Arrived => service.arrived + arrivals.first().map_or(0.0, |rate| rate * warmed_up),
+                Signal::Arrived => arrived,
+                Signal::Completed => (arrived - service.backlog).max(0.0),
+                Signal::Running => service.busy_pods * self.replay.slots_per_pod,
+                Signal::Ready => service.ready.into(),
                 Signal::Wait => service.wait(),
             };
             reading.push(Sample::new(labels.clone(), value))?;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use tidegauge_source::Period;
 
 use super::chart::{self, Series, span};
 use tidegauge_hpa::Hold;
@@ -50,6 +51,8 @@ pub struct Summary {
 pub struct Waits {
     pub slow_seconds: f64,
     pub longest_wait_seconds: f64,
+    #[serde(skip)]
+    pub slow_after: Period,
 }
 
 impl SimulationResult {
@@ -68,6 +71,7 @@ impl SimulationResult {
 
     pub fn to_text(&self) -> String {
         let summary = &self.summary;
+        let slow = summary.waits.as_ref().map(|waits| format!("Wait over {}", waits.slow_after)).unwrap_or_default();
         let mut rows = vec![
             (
                 "First scale-up",
@@ -78,7 +82,7 @@ impl SimulationResult {
             ("Pod-minutes", format!("{:.1}", summary.pod_minutes)),
         ];
         if let Some(waits) = &summary.waits {
-            rows.push(("Wait over 500ms", format!("for {}", span(waits.slow_seconds.round()))));
+            rows.push((&slow, format!("for {}", span(waits.slow_seconds.round()))));
             rows.push(("Longest wait", span(waits.longest_wait_seconds)));
         }
         for (position, (hold, syncs)) in summary.held_by.iter().enumerate() {
@@ -86,7 +90,7 @@ impl SimulationResult {
             rows.push((heading, format!("{} at {syncs} of {} syncs", describe(*hold), self.steps.len())));
         }
         let charts = self.series().into_iter().map(|series| chart::draw(&series) + "\n");
-        charts.chain(rows.iter().map(|(heading, text)| format!("{heading:<17}{text}\n"))).collect()
+        charts.chain(rows.iter().map(|(heading, text)| format!("{heading:<16} {text}\n"))).collect()
     }
 }
 

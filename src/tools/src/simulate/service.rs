@@ -1,19 +1,24 @@
 //! A model service: one first-in, first-out queue, drained by pods that take a while to start.
 //!
-//! The flash-sale benchmark includes this file too, so it uses nothing else of this crate.
+//! The flash-sale benchmark and the tests of `keepWaitUnder` include this file too, so it uses nothing else of this crate.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
-/// A longer wait, in seconds, counts as slow.
-const SLOW_WAIT: f64 = 0.5;
+pub const SLOW_AFTER: Duration = Duration::from_millis(500);
 /// The wait is measured this often, in seconds, but at most [`MOST_SLICES`] times in one stretch.
 const SLICE: f64 = 0.1;
 const MOST_SLICES: f64 = 150.0;
 
 pub struct Service {
     /// Jobs a second that one ready pod does.
-    pod_rate: f64,
+    pub pod_rate: f64,
+    /// The most jobs a second that all pods together can do.
+    pub limit: f64,
+    /// A longer wait counts as slow.
+    pub slow_after: Duration,
+    /// The pods' worth of slots that are at work.
+    pub busy_pods: f64,
     pod_startup: Duration,
     pub now: Duration,
     pub replicas: i32,
@@ -52,6 +57,9 @@ impl Service {
     pub fn new(replicas: i32, pod_rate: f64, pod_startup: Duration) -> Self {
         Self {
             pod_rate,
+            limit: f64::INFINITY,
+            slow_after: SLOW_AFTER,
+            busy_pods: 0.0,
             pod_startup,
             now: Duration::ZERO,
             replicas,
@@ -112,7 +120,8 @@ impl Service {
     /// Arrivals and ready pods stay the same meanwhile.
     fn flow_until(&mut self, time: Duration, arrivals: f64) {
         let (start, seconds) = (self.now.as_secs_f64(), time.saturating_sub(self.now).as_secs_f64());
-        let growth = arrivals - f64::from(self.ready) * self.pod_rate;
+        let capacity = (f64::from(self.ready) * self.pod_rate).min(self.limit);
+        let growth = arrivals - capacity;
         let (backlog, arrived) = (self.backlog, self.arrived);
         if arrivals * seconds > 0.0 {
             self.waiting.push_back(Stretch { start, arrivals, arrived: (arrived, arrived + arrivals * seconds) });
@@ -126,8 +135,11 @@ impl Service {
             let done = self.arrived - self.backlog;
             while self.waiting.pop_front_if(|stretch| stretch.arrived.1 <= done).is_some() {}
             let wait = self.wait_at(start + elapsed);
-            self.tally.slow_seconds += if wait > SLOW_WAIT { seconds / slices } else { 0.0 };
+            self.tally.slow_seconds += if wait > self.slow_after.as_secs_f64() { seconds / slices } else { 0.0 };
             self.tally.longest_wait = self.tally.longest_wait.max(wait);
+        }
+        if seconds > 0.0 {
+            self.busy_pods = if self.backlog > 0.0 { f64::from(self.ready) } else { arrivals / self.pod_rate };
         }
         self.tally.pod_minutes += f64::from(self.replicas) * seconds / 60.0;
         self.now = self.now.max(time);
