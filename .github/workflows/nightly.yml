@@ -1,0 +1,33 @@
+name: Nightly
+
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+env:
+  RUSTUP_TOOLCHAIN: 1.95.0
+
+jobs:
+  slow:
+    runs-on: ubuntu-24.04
+    # The setup scripts name Debian's packages.
+    container: rust:1.95.0-bookworm
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v5
+      - uses: mamba-org/setup-micromamba@v2
+      - run: tests/run --slow --no-fail-fast
+
+  schedules:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+      - run: rustup toolchain install 1.95.0 --profile minimal
+      - run: cargo test --release --locked -p tidegauge-engine schedules
+        env:
+          SEEDS: 0..10000
