@@ -1,10 +1,33 @@
 //! What all time windows have in common.
 
+use std::time::Duration;
+
+use tokio::time::Instant;
+
 /// A window of any length is kept in about this many pieces.
 pub const RESOLUTION: u32 = 120;
 
 /// A gap of up to this share of a window hardly changes its value.
 pub const UNSEEN_SHARE: f64 = 0.1;
+
+/// Past this time between two samples, the process was frozen or starved. `step` is the usual time.
+pub fn longest_step(step: Duration) -> Duration {
+    2 * step + Duration::from_secs(1)
+}
+
+/// A stretch in which we saw nothing.
+#[derive(Clone, Copy)]
+pub struct Gap {
+    pub from: Instant,
+    pub to: Instant,
+}
+
+impl Gap {
+    /// A counter tells what was done in the whole gap, but not how much of that falls in a window that begins inside it.
+    pub fn hides_the_start_of(self, from: Instant, to: Instant) -> bool {
+        self.from < from && self.to - from > (to - from).mul_f64(UNSEEN_SHARE)
+    }
+}
 
 /// How much of a window was measured. Only a full one gives a measurement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! What the time windows of one metric have seen, for one question.
 
 mod coverage;
+mod dips;
 mod ledger;
 mod rate;
 mod series;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tidegauge_source::{Labels, Observed, Sample, Timing};
 use tokio::time::Instant;
 
-use super::coverage::{Coverage, UNSEEN_SHARE};
+use super::coverage::{Coverage, Gap, longest_step};
 use super::ledger::{Ledger, Work};
 use super::series::{Count, Series, Start};
 use crate::fingerprint::Fingerprint;
@@ -22,8 +22,12 @@ pub struct Rate {
     measured_by: Fingerprint,
     last_reading: Option<Instant>,
     has_failed_since: bool,
-    /// Stretches in which we saw nothing.
-    gaps: Vec<(Instant, Instant)>,
+    last_evaluation: Option<Instant>,
+    /// A moment at which the process was last frozen.
+    frozen_at: Option<Instant>,
+    gaps: Vec<Gap>,
+    /// Whether no counter has been read since the last gap.
+    awaits_counters: bool,
     /// When a reading was last known to be incomplete.
     last_incomplete: Option<Instant>,
     /// Readings in a row that had series, but none from the reading before.
@@ -57,10 +61,21 @@ impl Rate {
             measured_by: 0,
             last_reading: None,
             has_failed_since: false,
+            last_evaluation: None,
+            frozen_at: None,
             gaps: Vec::new(),
+            awaits_counters: false,
             last_incomplete: None,
             breaks: 0,
             result: None,
+        }
+    }
+
+    /// Formulas are evaluated every `step` however slow their sources are, so a longer pause is a freeze.
+    pub fn record_evaluation(&mut self, now: Instant, step: Duration) {
+        let due = self.last_evaluation.replace(now).unwrap_or(now) + longest_step(step);
+        if now > due {
+            self.frozen_at = Some(due);
         }
     }
 
@@ -75,16 +90,15 @@ impl Rate {
             return;
         }
         let before = self.last_reading.replace(now).unwrap_or(now);
-        // A reading this late means that the process was frozen.
-        let is_late = now - before > timing.max_age.max(3 * timing.interval);
-        let follows_gap = std::mem::take(&mut self.has_failed_since) || is_late;
+        let was_frozen = self.frozen_at.is_some_and(|at| before < at && at <= now);
+        let follows_gap = std::mem::take(&mut self.has_failed_since) || was_frozen;
         if before < now {
             self.ledger.extend(before, now);
         }
         if follows_gap && before < now {
-            self.gaps.push((before, now));
+            self.gaps.push(Gap { from: before, to: now });
         }
-        self.gaps.retain(|(_, end)| now - *end < self.length);
+        self.gaps.retain(|gap| now - gap.to < self.length);
         if counter.provenance.doubt().is_some() {
             self.last_incomplete = Some(now);
         }
@@ -93,6 +107,9 @@ impl Rate {
         if std::mem::replace(&mut self.measured_by, counter.measured_by) != counter.measured_by {
             gone_pace = self.series.drain().filter_map(|(_, tracked)| tracked.series.pace()).sum();
         }
+        // A backend that is back may answer with nothing first, and only then with its old data.
+        let follows_gap = follows_gap || self.awaits_counters;
+        self.awaits_counters = follows_gap && counter.items.iter().all(|sample| sample.observed == Observed::Never);
         let turnover = self.observe_all(counter, now, follows_gap, timing);
         gone_pace += self.forget_gone(before, now);
         if turnover.new > 0 || gone_pace > 0.0 {
@@ -192,12 +209,10 @@ impl Rate {
         let is_long_silent = |series: &Series| {
             to - series.booked_until() > timing.max_age && series.pace().is_some_and(|pace| pace > 0.0)
         };
-        let begins_unseen =
-            |(start, end): &(Instant, Instant)| *start < from && *end - from > seen.mul_f64(UNSEEN_SHARE);
         let coverage = if seen < self.length || self.listed().any(|series| series.has_only_just_moved((before, to))) {
             Coverage::Filling
-        } else if self.listed().any(|series| is_long_silent(series) || series.is_incomplete_since(from))
-            || self.gaps.iter().any(begins_unseen)
+        } else if self.listed().any(|series| is_long_silent(series) || series.is_incomplete_in(from, to))
+            || self.gaps.iter().any(|gap| gap.hides_the_start_of(from, to))
             || self.last_incomplete.is_some_and(|at| at > from)
         {
             Coverage::Guessed

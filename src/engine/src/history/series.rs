@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::coverage::{Gap, UNSEEN_SHARE};
+use super::dips::{Dips, Recovery};
 use super::ledger::{Ledger, Work};
 
 /// A backend that is back serves its old value until its next scrape, which by default is at most a minute away.
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(90);
-/// For this long, a jump may be the end of a dip.
-const LONGEST_DIP: Duration = Duration::from_secs(600);
-const MAX_DIPS: usize = 8;
 /// Right after a start, a rise this many times the one before may be the end of a dip that we did not see.
 const SUSPECT_RISE: f64 = 20.0;
 
@@ -40,9 +39,11 @@ pub struct Series {
     moved_at: Instant,
     /// Before this, it did work that is not booked.
     complete_since: Option<Instant>,
+    /// From the last reading before a gap to its first move after.
+    last_gap: Option<Gap>,
     phase: Phase,
     pace: Pace,
-    dips: Vec<Dip>,
+    dips: Dips,
 }
 
 #[derive(Clone, Copy)]
@@ -57,11 +58,6 @@ enum Phase {
     },
     /// The first value after a gap may be an old one, so nothing is booked until the counter moves on from it.
     AfterGap(Count),
-}
-
-struct Dip {
-    depth: f64,
-    since: Instant,
 }
 
 /// Work and time, both fading over the length of the window.
@@ -83,7 +79,15 @@ impl Pace {
 impl Series {
     pub fn new(count: Count, start: Start) -> Self {
         let phase = if start == Start::Exact { Phase::Steady } else { Phase::BeforeFirstMove(start) };
-        Self { booked: count, moved_at: count.at, complete_since: None, phase, pace: Pace::default(), dips: Vec::new() }
+        Self {
+            booked: count,
+            moved_at: count.at,
+            complete_since: None,
+            last_gap: None,
+            phase,
+            pace: Pace::default(),
+            dips: Dips::default(),
+        }
     }
 
     pub fn booked_until(&self) -> Instant {
@@ -104,11 +108,14 @@ impl Series {
         matches!(self.phase, Phase::AfterFirstMove { first, .. } if (self.booked.at, first.at) == step)
     }
 
-    /// Whether it may have done work since `from` that is neither booked nor made up for at its pace.
-    pub fn is_incomplete_since(&self, from: Instant) -> bool {
+    /// Whether it may have done work between `from` and `to` that is neither booked nor made up for at its pace.
+    pub fn is_incomplete_in(&self, from: Instant, to: Instant) -> bool {
         match self.phase {
             Phase::BeforeFirstMove(Start::AfterGap) | Phase::AfterFirstMove { .. } => true,
-            _ => self.complete_since.is_some_and(|since| since > from),
+            _ => {
+                self.complete_since.is_some_and(|since| since > from)
+                    || self.last_gap.is_some_and(|gap| gap.hides_the_start_of(from, to))
+            }
         }
     }
 
@@ -121,7 +128,12 @@ impl Series {
                 self.book(first, ledger, window);
                 self.phase = Phase::AfterGap(count);
             }
-            Phase::AfterGap(first) if count.value != first.value || count.at - first.at > LONGEST_CATCH_UP => {
+            Phase::AfterGap(first) if count.value != first.value => {
+                self.last_gap = Some(Gap { from: self.booked.at, to: count.at });
+                self.book(count, ledger, window);
+                self.phase = Phase::Steady;
+            }
+            Phase::AfterGap(first) if count.at - first.at > LONGEST_CATCH_UP => {
                 self.book(count, ledger, window);
                 self.phase = Phase::Steady;
             }
@@ -134,7 +146,7 @@ impl Series {
                 self.phase = Phase::AfterFirstMove { first: count, rise: count.value - self.booked.value };
             }
             Phase::BeforeFirstMove(_) if count.value < self.booked.value => {
-                self.note_dip(self.booked.value - count.value, self.booked.at);
+                self.dips.add(self.booked.value - count.value, self.booked.at);
                 self.start_over(count, Start::AfterGap);
             }
             Phase::BeforeFirstMove(_) if count.at - self.booked.at > LONGEST_CATCH_UP => {
@@ -144,7 +156,7 @@ impl Series {
             Phase::BeforeFirstMove(_) => {}
 
             Phase::AfterFirstMove { first, .. } if count.value < first.value => {
-                self.note_dip(first.value - count.value, first.at);
+                self.dips.add(first.value - count.value, first.at);
                 self.start_over(count, Start::AfterGap);
             }
             Phase::AfterFirstMove { first, rise } if count.value - first.value > SUSPECT_RISE * rise => {
@@ -176,7 +188,7 @@ impl Series {
         let credited_from = first.at - step.min(first.at - started);
         ledger.book(self.at_its_pace(credited_from, first.at));
         if credited_from > started + step / 10 {
-            self.complete_since = Some(credited_from);
+            self.complete_since = self.complete_since.max(Some(credited_from));
         }
     }
 
@@ -187,39 +199,31 @@ impl Series {
         if increase != 0.0 {
             self.moved_at = count.at;
         }
-        self.dips.retain(|dip| count.at - dip.since <= LONGEST_DIP);
 
         let mut work = Work { from: before.at, to: count.at, amount: increase };
         if increase < 0.0 {
             // A reset, a replica that lags, or a sum that lost a part: none says how much was done.
-            self.note_dip(expected - increase, before.at);
+            self.dips.add(expected - increase, before.at);
             work.amount = expected;
-        } else if let Some(while_away) = self.end_dips(increase - expected, count.at) {
-            ledger.book(while_away);
-            self.pace.work += while_away.within(count.at - window.min(count.at - while_away.from), count.at);
+        } else if let Some(recovery) = self.dips.recover(increase - expected, count.at) {
+            self.book_recovery(recovery, count.at, ledger, window);
             work.amount = expected;
         }
         ledger.book(work);
         self.pace.add(work, window);
     }
 
-    fn note_dip(&mut self, depth: f64, since: Instant) {
-        if self.dips.len() == MAX_DIPS {
-            self.dips.remove(0);
+    /// What is left of the jump was counted while the other replica, or the lost part, was away.
+    fn book_recovery(&mut self, recovery: Recovery, now: Instant, ledger: &mut Ledger, window: Duration) {
+        let Recovery { since, surplus } = recovery;
+        // A jump that does not fit its dips may have been work after all.
+        if surplus.abs() >= self.pace().unwrap_or(0.0) * window.as_secs_f64() * UNSEEN_SHARE {
+            self.complete_since = Some(now);
         }
-        self.dips.push(Dip { depth, since });
-    }
-
-    /// A jump that undoes dips is the other replica, or the lost part, coming back. Returns what is left of the jump,
-    /// which was counted while it was away.
-    fn end_dips(&mut self, mut jump: f64, now: Instant) -> Option<Work> {
-        let mut away_since = None;
-        while let Some(index) = self.dips.iter().position(|dip| jump >= dip.depth / 2.0) {
-            let dip = self.dips.remove(index);
-            jump -= dip.depth;
-            away_since = Some(away_since.map_or(dip.since, |since| dip.since.min(since)));
-        }
-        away_since.map(|from| Work { from, to: now, amount: jump.max(0.0) })
+        let at_most = self.at_its_pace(since, now);
+        let while_away = Work { amount: surplus.min(at_most.amount).max(0.0), ..at_most };
+        ledger.book(while_away);
+        self.pace.work += while_away.within(now - window.min(now - since), now);
     }
 
     fn at_its_pace(&self, from: Instant, to: Instant) -> Work {

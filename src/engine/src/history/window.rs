@@ -5,11 +5,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::coverage::{Coverage, RESOLUTION, UNSEEN_SHARE};
+use super::coverage::{Coverage, RESOLUTION, UNSEEN_SHARE, longest_step};
 use crate::formula::Summary;
-
-/// A sample may come this much later than twice its step. Past that, the process was frozen or starved in between.
-const LATENESS: Duration = Duration::from_secs(1);
 
 /// What one evaluation has to add to a window.
 #[derive(Clone, Copy)]
@@ -63,7 +60,7 @@ impl Samples {
             Sampling::Measured(value) | Sampling::Estimated(value) => value,
         };
         let since_last = self.last_sample.replace(now).map_or(Duration::ZERO, |last| now - last);
-        let seen = if follows_on && since_last <= 2 * step + LATENESS { since_last } else { Duration::ZERO };
+        let seen = if follows_on && since_last <= longest_step(step) { since_last } else { Duration::ZERO };
         self.is_unbroken = true;
         self.time_with_data += seen;
         let time = self.time_with_data;

@@ -86,9 +86,10 @@ async fn run(seed: u64, is_replay: bool, counts: &mut Counts) -> Result<(), Stri
     {
         let second = world.at(now);
         if is_replay {
+            let counts = world.at(second.scraped).pods.map(|pod| (pod.id, pod.count.round()));
             println!(
-                "{now}: load {}, {:?}, scraped {}, {:?}",
-                second.load, second.backend, second.scraped, second.event
+                "{now}: load {}, {:?}, {:?}; the scrape of {} has {counts:?}",
+                second.load, second.backend, second.event, second.scraped
             );
         }
         cluster.begin(now).await;
@@ -251,7 +252,8 @@ impl<'a> Cluster<'a> {
 
         // A peak, a fallback and a floor keep an earlier number through any outage.
         let (_, highest) = self.world.load_range(now, SECONDS);
-        let has_failed_over = (now.saturating_sub(10)..=now).any(|second| self.world.at(second).fails_over);
+        let read = value.map_or(now, |value| (value.at.instant - self.start).as_secs() as usize);
+        let has_failed_over = (read.saturating_sub(10)..=read).any(|second| self.world.at(second).fails_over);
         let is_filling = value.is_some_and(|value| value.provenance.filling().is_some());
         let share = if is_filling && has_failed_over { HIGHEST_SHARE_IN_EARLY_FAILOVER } else { HIGHEST_SHARE };
         if value.is_some_and(|value| value.total() > share * highest.max(self.setup.configured)) {
