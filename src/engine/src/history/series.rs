@@ -69,9 +69,9 @@ struct Pace {
 
 impl Pace {
     fn add(&mut self, work: Work, window: Duration) {
-        let time = work.to - work.from;
-        let kept = 1.0 - time.div_duration_f64(window).min(1.0);
-        self.work = self.work * kept + work.amount;
+        let time = window.min(work.to - work.from);
+        let kept = 1.0 - time.div_duration_f64(window);
+        self.work = self.work * kept + work.within(work.to - time, work.to);
         self.seconds = self.seconds * kept + time.as_secs_f64();
     }
 }
@@ -121,11 +121,17 @@ impl Series {
 
     pub fn observe(&mut self, count: Count, follows_gap: bool, ledger: &mut Ledger, window: Duration) {
         match self.phase {
+            // A pace from a few seconds is too unsure to carry across a gap.
+            Phase::Steady if follows_gap && self.pace.seconds < window.as_secs_f64() / 4.0 => {
+                self.start_over(count, Start::AfterGap);
+            }
             Phase::Steady if follows_gap => self.phase = Phase::AfterGap(count),
             Phase::Steady => self.book(count, ledger, window),
 
-            Phase::AfterGap(first) if count.value != first.value && follows_gap => {
-                self.book(first, ledger, window);
+            Phase::AfterGap(first) if follows_gap => {
+                if count.value != first.value {
+                    self.book(first, ledger, window);
+                }
                 self.phase = Phase::AfterGap(count);
             }
             Phase::AfterGap(first) if count.value != first.value => {
@@ -173,6 +179,7 @@ impl Series {
         self.booked = count;
         self.moved_at = count.at;
         self.complete_since = Some(count.at);
+        self.pace = Pace::default();
         self.phase = Phase::BeforeFirstMove(start);
     }
 
