@@ -65,7 +65,7 @@ async fn named_objects_are_served_without_a_cluster() {
     assert_refused(&get("pods/web-1/rps").await, 404, "namespace");
 }
 
-/// Through kube-apiserver, to a server that may watch pods and nodes and nothing else.
+/// Through kube-apiserver, to a server that may watch pods and nodes, but not leases.
 pub async fn check_routes(plane: &ControlPlane) {
     for (pod, app) in [("web-1", "web"), ("web-2", "web"), ("web-without-samples", "web"), ("batch-1", "batch")] {
         plane.create_pod("shop", pod, json!({"app": app})).await;
@@ -94,8 +94,9 @@ pub async fn check_routes(plane: &ControlPlane) {
     let nobody = settled(async || get("namespaces/shop/pods/*/rps?labelSelector=app%3Dnone").await).await;
     assert_refused(&nobody, 404, "app=none");
     let unwatched = eventually("the missing right to be named", async || {
-        Some(get("namespaces/shop/deployments.apps/*/lag").await).filter(|reply| reply.text.contains("needs RBAC"))
+        let reply = get("namespaces/shop/leases.coordination.k8s.io/*/holders").await;
+        reply.text.contains("needs RBAC").then_some(reply)
     })
     .await;
-    assert_refused(&unwatched, 503, "deployments");
+    assert_refused(&unwatched, 503, "leases");
 }

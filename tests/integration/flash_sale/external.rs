@@ -39,12 +39,15 @@ async fn one_hung_pod_does_not_lower_the_sum(shop: &Shop, server: &Tidegauge) {
     let reply = eventually("the hung pod to count as the busiest", async || {
         let reply = server.external(NAMESPACE, METRIC, "").await;
         assert!(reply.total().is_none_or(|sum| sum == 4800.0), "{reply:?}");
-        let warning = reply.header("warning").unwrap_or_default();
-        if warning.contains("1 of 6 pods did not answer, 1 counted as the busiest") { Ok(reply) } else { Err(reply) }
+        if reply.warnings().contains("1 of 6 pods did not answer, 1 counted as the busiest") {
+            Ok(reply)
+        } else {
+            Err(reply)
+        }
     })
     .await;
     assert_eq!(reply.total(), Some(4800.0));
-    assert!(reply.header("warning").unwrap().contains(&hung.name), "{reply:?}");
+    assert!(reply.warnings().contains(&hung.name), "{reply:?}");
     assert_eq!(shop.replicas().await, 6);
 }
 

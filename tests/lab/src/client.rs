@@ -86,6 +86,12 @@ impl Reply {
         self.headers.get(name)?.to_str().ok()
     }
 
+    /// All `Warning` headers, one a line.
+    pub fn warnings(&self) -> String {
+        let texts = self.headers.get_all("warning").iter().filter_map(|value| value.to_str().ok());
+        texts.collect::<Vec<_>>().join("\n")
+    }
+
     /// The sum of a metric list's items, as the HPA takes it. `None` for an error or an empty list.
     pub fn total(&self) -> Option<f64> {
         let list: Value = serde_json::from_str(&self.text).ok()?;
