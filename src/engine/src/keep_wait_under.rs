@@ -1,6 +1,7 @@
 //! Working a `keepWaitUnder` metric out from its signals. Each evaluation is also an observation for its estimator.
 
 use tidegauge_source::Sample;
+use tokio::time::Instant;
 
 use crate::estimator::Observation;
 use crate::evaluate::{history_for, most_telling_failure};
@@ -27,7 +28,7 @@ pub fn pods_needed(
     let failure = most_telling_failure(inputs);
     let history = history_for(metric, failure, scope, question)?.unwrap_or_default();
     let history = &mut *history.lock();
-    let signals = Signals { metric, settings, inputs };
+    let signals = Signals { metric, settings, inputs, now: scope.clock.now().instant };
     // With a failed signal too, so that each counter learns of the gap.
     let arrivals = signals.rate(Signal::Arrived, history);
     let completions = signals.rate(Signal::Completed, history);
@@ -102,6 +103,7 @@ struct Signals<'a> {
     metric: &'a Metric,
     settings: &'a KeepWaitUnder,
     inputs: &'a [Result<Value, Cause>],
+    now: Instant,
 }
 
 impl Signals<'_> {
@@ -121,6 +123,7 @@ impl Signals<'_> {
     fn rate(&self, signal: Signal, history: &mut History) -> Result<Option<(f64, Coverage)>, WaitFault> {
         let Some(index) = self.position(signal) else { return Ok(None) };
         let rate = history.rate(Window { index, length: self.metric.rate_window() });
+        rate.record_evaluation(self.now, self.metric.sampling_step().unwrap_or_default());
         match &self.inputs[index] {
             Ok(counter) if counter.provenance.staleness().is_none() => {
                 rate.record(counter, self.metric.inputs()[index].timing);

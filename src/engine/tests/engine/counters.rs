@@ -35,6 +35,42 @@ async fn a_sum_that_loses_a_part_and_gets_it_back_shows_no_work_for_that() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_jump_is_set_against_the_dip_that_it_fits() {
+    let rig = rig("rate(x, 10s)");
+    rig.follow("x", |seconds| {
+        let lost_for_good = if seconds < 20.5 { 7e6 } else { 0.0 };
+        let lost_for_a_while = if (30.5..32.5).contains(&seconds) { 0.0 } else { 8e6 };
+        Reading::scalar(100.0 * seconds + lost_for_good + lost_for_a_while)
+    });
+    pass(15.0).await;
+    stays_within(&rig, 40, 99.0, 101.0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn old_data_after_an_outage_and_an_empty_reply_gives_no_spike() {
+    let rig = Rig::new(&["f: {formula: 'rate(x, 10s)'}", "x: {SOURCE, whenNoData: 0}"]);
+    rig.follow("x", |seconds| Reading::scalar(1000.0 * seconds));
+    pass(19.5).await;
+    rig.fail("x");
+    pass(10.0).await;
+    rig.follow("x", |seconds| match seconds {
+        ..32.5 => Reading::default(),
+        ..35.5 => Reading::scalar(19_000.0),
+        _ => Reading::scalar(1000.0 * seconds),
+    });
+    stays_within(&rig, 30, 999.0, 1001.0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outage_during_a_short_freeze_is_a_gap() {
+    let rig = rig("rate(x, 10s)");
+    rig.follow("x", |seconds| Reading::scalar(1000.0 * if (19.5..30.5).contains(&seconds) { 19.0 } else { seconds }));
+    pass(19.5).await;
+    tokio::time::advance(Duration::from_secs(8)).await;
+    stays_within(&rig, 20, 999.0, 1001.0).await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_surge_after_a_reset_is_counted() {
     let rig = rig("rate(x, 10s)");
     rig.follow("x", |seconds| match seconds {
