@@ -20,7 +20,7 @@ async fn secrets_become_references_wherever_they_were() {
       {type: metrics-api, name: e, metadata: {url: 'http://api.shop/n?token=hunter2', valueLocation: n}},
       {type: redis, name: f, metadata: {address: 'me:1/hunter2@redis.shop:1', listName: jobs}},
       {type: redis, name: g, metadata: {listName: jobs}, authenticationRef: {name: address}},
-      {type: rabbitmq, name: h, metadata: {host: 'amqp://me:hunter2@mq'}}]";
+      {type: mongodb, name: h, metadata: {connectionString: 'mongodb://me:hunter2@db'}}]";
     let others = "---
 kind: List
 items:
@@ -81,9 +81,9 @@ async fn whatever_is_dropped_or_differs_is_named() {
     let objects = [
         scaled_object(
             "shop/mixed",
-            &format!("cooldownPeriod: 9, colour: red, triggers: [{prometheus}, {{type: kafka}}]"),
+            &format!("cooldownPeriod: 9, colour: red, triggers: [{prometheus}, {{type: pulsar}}]"),
         ),
-        scaled_object("shop/foreign", "triggers: [{type: kafka}]"),
+        scaled_object("shop/foreign", "triggers: [{type: pulsar}]"),
         scaled_object("shop/choosy", &format!("{conditional}, triggers: [{LIST}]")),
         scaled_object("shop/orphan", "triggers: [{type: redis, authenticationRef: {name: gone}}]"),
         scaled_object("shop/typo", &format!("triggers: [{}]", prometheus.replace("up", "'rate()'"))),
@@ -95,9 +95,9 @@ async fn whatever_is_dropped_or_differs_is_named() {
 
     assert_eq!(imported.metric_names(), ["shop_mixed_prometheus", "shop_paused_list"]);
     assert_eq!(imported.parsed_hpas().len(), 1);
-    assert!(imported.hpas.starts_with("# Incomplete: it lacks the trigger kafka"), "{}", imported.hpas);
+    assert!(imported.hpas.starts_with("# Incomplete: it lacks the trigger pulsar"), "{}", imported.hpas);
     let about_mixed = [
-        "the kafka scaler",
+        "the pulsar scaler",
         "too few replicas",
         "empty result as 0",
         "activationThreshold",

@@ -5,6 +5,7 @@ mod cluster;
 mod input;
 mod keda;
 mod keda_backends;
+mod keda_queues;
 
 use serde_json::Value;
 use tidegauge_lab::{Output, free_port, run, scratch, write_file};

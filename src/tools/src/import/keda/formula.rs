@@ -6,6 +6,8 @@ use serde_json::Value;
 
 use super::target::number;
 use super::unfit::Unfit;
+use crate::import::input::{at, text_at};
+use crate::manifest::Node;
 
 pub struct Formula {
     /// What stands before the first `??`.
@@ -54,4 +56,9 @@ fn arithmetic(formula: &str, metrics: &HashMap<&str, String>) -> Result<String, 
         rest = after;
     }
     Ok(translated)
+}
+
+/// A ScaledObject's `scalingModifiers`, if they have a formula.
+pub fn modifiers(scaled: &Node) -> Option<&Node> {
+    at(scaled, "spec.advanced.scalingModifiers").filter(|node| text_at(node, "formula").is_some())
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::target::Reading;
 use super::trigger::Trigger;
 use super::unfit::Unfit;
-use super::value_location;
+use super::{aws, sign_in, value_location};
 use crate::import::address::{Address, names_a_secret, secret_parameter};
 use crate::import::output::Source;
 
@@ -14,7 +14,8 @@ const PLAIN_HEADER_WORDS: [&str; 7] = ["org", "tenant", "client", "account", "ac
 
 pub fn prometheus(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
     let address = address(trigger, "serverAddress")?;
-    let mut settings = connection(trigger, &address, address.text())?;
+    let auth = cloud_sign_in(trigger)?;
+    let mut settings = connection(trigger, &address, address.text(), auth)?;
     for (name, value) in pairs(trigger, "customHeaders")? {
         let is_plain =
             PLAIN_HEADER_WORDS.iter().any(|word| name.to_lowercase().contains(word)) && !names_a_secret(name);
@@ -30,9 +31,6 @@ pub fn prometheus(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
             return Err(format!("queryParameters {}", secret_parameter(name)).into());
         }
         settings["parameters"][name] = value.into();
-    }
-    if trigger.origin(&["awsRegion", "credentials"]).is_some() {
-        return Err("it signs in to AWS or Google; point serverAddress at a signing proxy".into());
     }
 
     let mut keys = json!({"prometheus": {"query": trigger.literal("query")?}});
@@ -60,7 +58,7 @@ pub fn metrics_api(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
         return Err("it reads each endpoint of a Service; write a `pods` source for that".into());
     }
     let address = address(trigger, "url")?;
-    let settings = connection(trigger, &address, &address.url.origin().ascii_serialization())?;
+    let settings = connection(trigger, &address, &address.url.origin().ascii_serialization(), None)?;
     let query = address.url.query().map(|query| format!("?{query}")).unwrap_or_default();
     let mut keys = json!({"path": format!("{}{query}", address.url.path())});
     let location = trigger.literal("valueLocation")?;
@@ -74,8 +72,7 @@ pub fn metrics_api(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
         }
         other => return Err(format!("the format {other} is not read; JSON and Prometheus text are").into()),
     }
-    let source = Source { name: "http".into(), settings: json!({"http": settings}) };
-    Ok(Reading { source: Some(source), keys: json!({"http": keys}), target: trigger.number("targetValue")? })
+    Ok(Reading::new("http", settings, keys, trigger.number("targetValue")?))
 }
 
 fn address(trigger: &mut Trigger<'_>, name: &str) -> Result<Address, Unfit> {
@@ -93,12 +90,38 @@ fn pairs<'a>(trigger: &mut Trigger<'a>, name: &str) -> Result<Vec<(&'a str, &'a 
     trigger.text(&[name])?.into_iter().flat_map(|text| text.split(',')).map(pair).collect()
 }
 
-fn connection(trigger: &mut Trigger<'_>, address: &Address, url: &str) -> Result<Value, Unfit> {
-    let mut settings = json!({"url": url});
-    if let Some(timeout) = trigger.text(&["timeout"])? {
-        let is_milliseconds = timeout.parse::<u64>().is_ok();
-        settings["timeout"] = format!("{timeout}{}", if is_milliseconds { "ms" } else { "" }).into();
+/// Of KEDA's two scalers, only `prometheus` has these. It tries them in this order, unless `authModes` is set.
+fn cloud_sign_in(trigger: &mut Trigger<'_>) -> Result<Option<Value>, Unfit> {
+    if trigger.has("authModes") || trigger.has("authMode") {
+        return Ok(None);
     }
+    if let Some(mut aws) = aws::sign_in(trigger)? {
+        // KEDA checks the certificate of a signed call in any case.
+        trigger.discard(&["unsafeSsl"]);
+        aws["region"] = trigger.require("awsRegion")?.into();
+        return Ok(Some(json!({"aws": aws})));
+    }
+    if let Some(google) = sign_in::google(trigger)? {
+        return Ok(Some(google));
+    }
+    let Some(identity) = trigger.take_pod_identity("azure-workload") else { return Ok(None) };
+    trigger.discard(&["unsafeSsl"]);
+    let scope = match trigger.text(&["cloud"])?.map(str::to_lowercase).as_deref() {
+        None | Some("azurepubliccloud") => "https://prometheus.monitor.azure.com/.default",
+        Some("azureusgovernmentcloud") => "https://prometheus.monitor.azure.us/.default",
+        Some("azurechinacloud") => "https://prometheus.monitor.azure.cn/.default",
+        Some("private") => trigger.require("azureManagedPrometheusResourceURL")?,
+        Some(_) => return Err("its cloud is not one that has Azure's managed Prometheus".into()),
+    };
+    Ok(Some(sign_in::azure(trigger, identity, scope)))
+}
+
+fn connection(trigger: &mut Trigger<'_>, address: &Address, url: &str, auth: Option<Value>) -> Result<Value, Unfit> {
+    let mut settings = json!({"url": url});
+    if let Some(auth) = auth {
+        settings["auth"] = auth;
+    }
+    trigger.timeout(&mut settings)?;
     let modes: Vec<&str> = trigger
         .text(&["authModes", "authMode"])?
         .into_iter()
@@ -106,9 +129,9 @@ fn connection(trigger: &mut Trigger<'_>, address: &Address, url: &str) -> Result
         .map(str::trim)
         .collect();
     for mode in &modes {
-        sign_in(trigger, mode, &mut settings)?;
+        add_login(trigger, mode, &mut settings)?;
     }
-    let has_login = settings.get("basicAuth").or(settings.get("bearerToken")).is_some();
+    let has_login = ["basicAuth", "bearerToken", "auth"].iter().any(|key| settings.get(key).is_some());
     if (address.had_username || address.had_password) && !has_login {
         let mut part = |name: &str, is_there: bool| {
             if is_there { trigger.secret_to_move(name, &format!("{name} in the URL")) } else { "".into() }
@@ -123,7 +146,7 @@ fn connection(trigger: &mut Trigger<'_>, address: &Address, url: &str) -> Result
     Ok(settings)
 }
 
-fn sign_in(trigger: &mut Trigger<'_>, mode: &str, settings: &mut Value) -> Result<(), Unfit> {
+fn add_login(trigger: &mut Trigger<'_>, mode: &str, settings: &mut Value) -> Result<(), Unfit> {
     let missing = |name: &str| Unfit(format!("the authentication mode {mode} has no {name}"));
     match mode {
         "tls" => {}
@@ -134,6 +157,12 @@ fn sign_in(trigger: &mut Trigger<'_>, mode: &str, settings: &mut Value) -> Resul
             let username = trigger.secret(&["username"]).ok_or_else(|| missing("username"))?;
             let password = trigger.secret(&["password"]).unwrap_or_else(|| "".into());
             settings["basicAuth"] = json!({"username": username, "password": password});
+        }
+        "oauth" => {
+            settings["auth"] = sign_in::oauth2(trigger)?;
+            trigger
+                .remarks
+                .differs("KEDA accepts the mode oauth in this trigger but sends no token; tidegauge sends one");
         }
         "custom" => {
             let header = trigger.require("customAuthHeader")?;

@@ -1,13 +1,26 @@
 //! KEDA's ScaledObjects. Each trigger becomes a metric that only its namespace may read, and each object an HPA.
 
+mod aws;
 mod cron;
+mod database;
+mod external;
 mod formula;
 mod hpa;
 mod http;
+mod kafka;
+mod mysql;
+mod nats;
 mod objects;
+mod postgres;
+mod rabbitmq;
 mod redis;
 mod scaled_object;
+mod scaler;
+mod sign_in;
+mod sqs;
 mod target;
+#[cfg(test)]
+mod tests;
 mod trigger;
 mod unfit;
 mod value_location;
@@ -31,6 +44,7 @@ pub struct Imported {
 
 pub fn import(kinds: Kinds, input: &Input, notes: &mut Notes) -> anyhow::Result<Imported> {
     let objects = Objects::of(input);
+    let sources = kinds.names();
     let mut output = Output::new(kinds);
     let mut hpas = Vec::new();
     let mut outcomes = Vec::new();
@@ -38,7 +52,7 @@ pub fn import(kinds: Kinds, input: &Input, notes: &mut Notes) -> anyhow::Result<
     for (kind, node) in objects.scaled() {
         let (namespace, name) = identity(node);
         let subject = format!("{kind} {namespace}/{name}");
-        let mut object = ScaledObject::new(node, &objects, input, &subject);
+        let mut object = ScaledObject::new(node, &objects, input, &subject, &sources);
         let converted = match kind {
             "ScaledJob" => Err("an HPA does not start Jobs; keep it on KEDA".into()),
             _ if !seen.insert((namespace, name)) => Err("an earlier ScaledObject has this name".into()),

@@ -61,15 +61,19 @@ impl<'a> Objects<'a> {
         value.map_or(Origin::Elsewhere("a ConfigMap that is not in the input"), Origin::Inline)
     }
 
+    /// The pod spec of the workload that `scaled` scales.
+    pub fn pod_spec(&self, scaled: &Node) -> Option<&'a Node> {
+        let target = at(scaled, "spec.scaleTargetRef")?;
+        let kind = text_at(target, "kind").unwrap_or("Deployment");
+        at(self.get(kind, identity(scaled).0, text_at(target, "name")?)?, "spec.template.spec")
+    }
+
     /// A variable of the workload that `scaled` scales.
     pub fn variable(&self, scaled: &'a Node, container: Option<&str>, name: &'a str) -> Origin<'a> {
         let namespace = identity(scaled).0;
         let find = || {
-            let target = at(scaled, "spec.scaleTargetRef")?;
-            let workload =
-                self.get(text_at(target, "kind").unwrap_or("Deployment"), namespace, text_at(target, "name")?)?;
-            let wanted = container.or(text_at(target, "envSourceContainerName"));
-            let mut containers = at(workload, "spec.template.spec")?.list("containers").ok()?.iter();
+            let wanted = container.or(text_at(scaled, "spec.scaleTargetRef.envSourceContainerName"));
+            let mut containers = self.pod_spec(scaled)?.list("containers").ok()?.iter();
             let container = containers.find(|container| wanted.is_none() || text_at(container, "name") == wanted)?;
             match container.list("env").ok()?.iter().rfind(|variable| text_at(variable, "name") == Some(name)) {
                 Some(variable) => self.defined(namespace, variable),

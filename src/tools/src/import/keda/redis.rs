@@ -2,27 +2,23 @@
 
 use serde_json::{Value, json};
 
-use super::objects::Origin;
 use super::target::Reading;
 use super::trigger::Trigger;
 use super::unfit::Unfit;
 use crate::import::address::Address;
-use crate::import::output::{Source, one_or_many};
+use crate::import::output::one_or_many;
 
 const DEFAULT_TARGET: f64 = 5.0;
 
-pub const TYPES: [&str; 6] =
-    ["redis", "redis-cluster", "redis-sentinel", "redis-streams", "redis-cluster-streams", "redis-sentinel-streams"];
-
-pub fn read(trigger: &mut Trigger<'_>, kind: &str) -> Result<Reading, Unfit> {
+pub fn read(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
+    let kind = trigger.kind();
     let settings = connection(trigger, kind)?;
     let (keys, target) = if kind.ends_with("streams") {
         stream(trigger)?
     } else {
         (json!({"length": trigger.literal("listName")?}), trigger.number("listLength")?)
     };
-    let source = Source { name: "redis".into(), settings: json!({"redis": settings}) };
-    Ok(Reading { source: Some(source), keys: json!({"redis": keys}), target: target.or(Some(DEFAULT_TARGET)) })
+    Ok(Reading::new("redis", settings, keys, target.or(Some(DEFAULT_TARGET))))
 }
 
 fn stream(trigger: &mut Trigger<'_>) -> Result<(Value, Option<f64>), Unfit> {
@@ -80,7 +76,8 @@ fn connection(trigger: &mut Trigger<'_>, kind: &str) -> Result<Value, Unfit> {
 }
 
 fn addresses(trigger: &mut Trigger<'_>) -> Result<Vec<Address>, Unfit> {
-    let scheme = if uses_tls(trigger)? { "rediss" } else { "redis" };
+    let uses_tls = if trigger.has("tls") { trigger.enables_tls() } else { trigger.flag("enableTLS")? == Some(true) };
+    let scheme = if uses_tls { "rediss" } else { "redis" };
     let mut list = |names: [&str; 2]| -> Result<Vec<String>, Unfit> {
         Ok(trigger.text(&names)?.into_iter().flat_map(|text| text.split(',')).map(|item| item.trim().into()).collect())
     };
@@ -105,15 +102,4 @@ fn addresses(trigger: &mut Trigger<'_>) -> Result<Vec<Address>, Unfit> {
         Ok(address)
     };
     written.iter().map(parse).collect()
-}
-
-fn uses_tls(trigger: &mut Trigger<'_>) -> Result<bool, Unfit> {
-    match trigger.origin(&["tls"]) {
-        None => Ok(trigger.flag("enableTLS")? == Some(true)),
-        Some(Origin::Inline(value)) => Ok(value == "enable"),
-        Some(_) => {
-            trigger.remarks.differs("the value of tls is not known, and is taken to be enable");
-            Ok(true)
-        }
-    }
 }

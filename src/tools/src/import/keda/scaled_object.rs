@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 use tidegauge_source::is_namespace;
 
 use super::objects::{Objects, identity};
+use super::scaler::Scaler;
 use super::target::{Reading, Target};
 use super::trigger::Trigger;
 use super::unfit::Unfit;
-use super::{cron, formula, hpa, http, redis};
+use super::{formula, hpa};
 use crate::import::input::{Input, at, entries_at, text_at};
 use crate::import::notes::{Notes, Remarks};
 use crate::import::output::{Metric, Output, free_name, yaml};
@@ -41,6 +42,8 @@ pub struct ScaledObject<'a> {
     objects: &'a Objects<'a>,
     input: &'a Input,
     subject: &'a str,
+    /// The kinds of source that this build has.
+    sources: &'a [&'a str],
     modifiers: Option<&'a Node>,
     metrics: Vec<Metric>,
     /// The metric of each trigger that has a name.
@@ -53,13 +56,20 @@ pub struct ScaledObject<'a> {
 }
 
 impl<'a> ScaledObject<'a> {
-    pub fn new(node: &'a Node, objects: &'a Objects<'a>, input: &'a Input, subject: &'a str) -> Self {
+    pub fn new(
+        node: &'a Node,
+        objects: &'a Objects<'a>,
+        input: &'a Input,
+        subject: &'a str,
+        sources: &'a [&'a str],
+    ) -> Self {
         Self {
             node,
             objects,
             input,
             subject,
-            modifiers: at(node, "spec.advanced.scalingModifiers").filter(|node| text_at(node, "formula").is_some()),
+            sources,
+            modifiers: formula::modifiers(node),
             metrics: Vec::new(),
             named: HashMap::new(),
             hpa_metrics: Vec::new(),
@@ -105,7 +115,7 @@ impl<'a> ScaledObject<'a> {
         let label = text_at(node, "name").unwrap_or(kind).to_lowercase();
         let label = label.replace(|character: char| !character.is_ascii_alphanumeric() && character != '-', "_");
         let label = free_name(&label, |label| self.is_taken(label));
-        let mut trigger = Trigger::new(self.node, &label);
+        let mut trigger = Trigger::new(self.node, node, self.objects, &label);
         let remarks = match self.read_trigger(node, &mut trigger, &label, output) {
             Ok(()) => {
                 trigger.remark_on_unread();
@@ -129,19 +139,19 @@ impl<'a> ScaledObject<'a> {
         output: &mut Output,
     ) -> Result<(), Unfit> {
         let (kind, metric_type) = (node.require("type")?.text()?, text_at(node, "metricType"));
-        if !["cpu", "memory", "prometheus", "metrics-api", "cron"].contains(&kind) && !redis::TYPES.contains(&kind) {
-            return Err(format!("the {kind} scaler has no equivalent").into());
+        if kind == "cpu" || kind == "memory" {
+            trigger.load()?;
+            self.hpa_metrics.push(hpa::resource_metric(trigger, kind, metric_type)?);
+            return Ok(());
         }
-        trigger.load(node, self.objects)?;
-        let Reading { source, mut keys, target } = match kind {
-            "cpu" | "memory" => {
-                return hpa::resource_metric(trigger, kind, metric_type).map(|metric| self.hpa_metrics.push(metric));
-            }
-            "prometheus" => http::prometheus(trigger)?,
-            "metrics-api" => http::metrics_api(trigger)?,
-            "cron" => cron::read(trigger)?,
-            _ => redis::read(trigger, kind)?,
-        };
+        let scaler = Scaler::of(kind)?;
+        if let Some(source) = scaler.source
+            && !self.sources.contains(&source)
+        {
+            return Err(format!("it needs the {source} source, which this build of tidegauge lacks").into());
+        }
+        trigger.load()?;
+        let Reading { source, mut keys, target } = (scaler.read)(trigger)?;
         if text_at(node, "useCachedMetrics") == Some("true") {
             keys["interval"] = format!("{}s", text_at(self.node, "spec.pollingInterval").unwrap_or("30")).into();
         }

@@ -15,6 +15,14 @@ pub struct Reading {
     pub target: Option<f64>,
 }
 
+impl Reading {
+    /// From a source of the kind `kind`, which is named after it.
+    pub fn new(kind: &str, settings: Value, keys: Value, target: Option<f64>) -> Self {
+        let source = Source { name: kind.into(), settings: json!({kind: settings}) };
+        Self { source: Some(source), keys: json!({kind: keys}), target }
+    }
+}
+
 pub struct Target {
     /// The HPA counts in these, and KEDA cuts a target off at them.
     thousandths: u64,

@@ -7,7 +7,7 @@ use tidegauge_source::text::one_line;
 
 use super::objects::{Objects, Origin, identity};
 use super::unfit::Unfit;
-use crate::import::input::{entries_at, text_at};
+use crate::import::input::{at, entries_at, text_at};
 use crate::import::notes::Remarks;
 use crate::manifest::Node;
 
@@ -17,25 +17,55 @@ const KEDA_NAMESPACE: &str = "keda";
 struct Setting<'a> {
     name: &'a str,
     origin: Origin<'a>,
+    is_from_authentication: bool,
     is_read: bool,
 }
 
+/// The identity that a cloud gives to a pod.
+#[derive(Clone, Copy)]
+pub struct PodIdentity<'a> {
+    pub provider: &'a str,
+    pub node: &'a Node,
+}
+
 pub struct Trigger<'a> {
-    scaled: &'a Node,
+    pub scaled: &'a Node,
+    pub node: &'a Node,
+    pub objects: &'a Objects<'a>,
     /// Its name among the object's triggers.
     label: String,
     settings: Vec<Setting<'a>>,
+    /// Until a sign-in takes it.
+    pod_identity: Option<PodIdentity<'a>>,
+    /// The `oauth2` of its authentication, whose list and map do not fit in a setting.
+    pub oauth2: Option<&'a Node>,
     pub remarks: Remarks,
-    /// The Secrets to make, which matter only if the trigger converts.
+    /// The Secrets to make and the rights to grant, which matter only if the trigger converts.
     pub steps: Vec<String>,
 }
 
 impl<'a> Trigger<'a> {
-    pub fn new(scaled: &'a Node, label: &str) -> Self {
-        Self { scaled, label: label.into(), settings: Vec::new(), remarks: Remarks::default(), steps: Vec::new() }
+    pub fn new(scaled: &'a Node, node: &'a Node, objects: &'a Objects<'a>, label: &str) -> Self {
+        Self {
+            scaled,
+            node,
+            objects,
+            label: label.into(),
+            settings: Vec::new(),
+            pod_identity: None,
+            oauth2: None,
+            remarks: Remarks::default(),
+            steps: Vec::new(),
+        }
     }
 
-    pub fn load(&mut self, node: &'a Node, objects: &Objects<'a>) -> Result<(), Unfit> {
+    /// Its `type`.
+    pub fn kind(&self) -> &'a str {
+        text_at(self.node, "type").unwrap_or_default()
+    }
+
+    pub fn load(&mut self) -> Result<(), Unfit> {
+        let Self { node, objects, .. } = *self;
         node.with_keys(&["type", "name", "metadata", "authenticationRef", "metricType", "useCachedMetrics"])?;
         let mut from_environment = Vec::new();
         for entry in entries_at(node, "metadata")? {
@@ -47,14 +77,19 @@ impl<'a> Trigger<'a> {
             }
         }
         from_environment.into_iter().for_each(|(name, origin)| self.add(name, origin));
-        node.get("authenticationRef").map_or(Ok(()), |reference| self.load_authentication(reference, objects))
+        node.get("authenticationRef").map_or(Ok(()), |reference| self.load_authentication(reference))
     }
 
     fn add(&mut self, name: &'a str, origin: Origin<'a>) {
-        self.settings.push(Setting { name, origin, is_read: false });
+        self.settings.push(Setting { name, origin, is_from_authentication: false, is_read: false });
     }
 
-    fn load_authentication(&mut self, reference: &Node, objects: &Objects<'a>) -> Result<(), Unfit> {
+    fn add_from_authentication(&mut self, name: &'a str, origin: Origin<'a>) {
+        self.settings.push(Setting { name, origin, is_from_authentication: true, is_read: false });
+    }
+
+    fn load_authentication(&mut self, reference: &Node) -> Result<(), Unfit> {
+        let objects = self.objects;
         let kind = text_at(reference, "kind").unwrap_or("TriggerAuthentication");
         let name = reference.require("name")?.text()?;
         let namespace = if kind.starts_with("Cluster") { KEDA_NAMESPACE } else { identity(self.scaled).0 };
@@ -66,6 +101,14 @@ impl<'a> Trigger<'a> {
                     spec.list(store.key())?
                 }
                 "podIdentity" if text_at(store, "provider") == Some("none") => continue,
+                "podIdentity" => {
+                    self.pod_identity = Some(PodIdentity { provider: store.require("provider")?.text()?, node: store });
+                    continue;
+                }
+                "oauth2" => {
+                    self.load_oauth2(store, namespace)?;
+                    continue;
+                }
                 _ if store.get("secrets").is_some() => store.list("secrets")?,
                 other => return Err(format!("its {kind} {name} signs in with {other}, which has no equivalent").into()),
             };
@@ -77,15 +120,52 @@ impl<'a> Trigger<'a> {
                     "env" => objects.variable(self.scaled, text_at(entry, "containerName"), text("name")?),
                     other => Origin::Elsewhere(other),
                 };
-                self.add(text("parameter")?, origin);
+                self.add_from_authentication(text("parameter")?, origin);
             }
         }
         Ok(())
     }
 
+    fn load_oauth2(&mut self, oauth2: &'a Node, namespace: &'a str) -> Result<(), Unfit> {
+        self.oauth2 = Some(oauth2);
+        self.add_from_authentication("oauthTokenURI", Origin::Inline(oauth2.require("tokenUrl")?.text()?));
+        self.add_from_authentication("clientID", Origin::Inline(oauth2.require("clientId")?.text()?));
+        if let Some(secret) = at(oauth2, "clientSecret.valueFrom.secretKeyRef") {
+            let name = secret.require("name")?.text()?;
+            let key = secret.require("key")?.text()?;
+            self.add_from_authentication("clientSecret", Origin::Secret { namespace, name, key });
+        }
+        Ok(())
+    }
+
+    /// For the settings that KEDA looks up in the authentication before the metadata and the environment.
+    pub fn prefer_authentication(&mut self, names: &[&str]) {
+        self.settings.sort_by_key(|setting| !(setting.is_from_authentication && names.contains(&setting.name)));
+    }
+
+    /// Drops settings that make no difference to the number.
+    pub fn discard(&mut self, names: &[&str]) {
+        self.settings.retain(|setting| !names.contains(&setting.name));
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.settings.iter().any(|setting| setting.name == name)
+    }
+
+    pub fn take_pod_identity(&mut self, provider: &str) -> Option<PodIdentity<'a>> {
+        self.pod_identity.take_if(|identity| identity.provider == provider)
+    }
+
     /// The first setting with one of these names.
     pub fn origin(&mut self, names: &[&str]) -> Option<Origin<'a>> {
         let setting = self.settings.iter_mut().find(|setting| names.contains(&setting.name))?;
+        setting.is_read = true;
+        Some(setting.origin)
+    }
+
+    pub fn origin_in_authentication(&mut self, name: &str) -> Option<Origin<'a>> {
+        let setting =
+            self.settings.iter_mut().find(|setting| setting.is_from_authentication && setting.name == name)?;
         setting.is_read = true;
         Some(setting.origin)
     }
@@ -99,7 +179,7 @@ impl<'a> Trigger<'a> {
             Some(Origin::Variable(name)) => format!("the variable {name}, which no workload in the input defines"),
             Some(Origin::Elsewhere(place)) => place.into(),
         };
-        Err(format!("{} comes from {place}; write it in the trigger's metadata and import again", names.join(" or "))
+        Err(format!("{} comes from {place}; move it to the trigger's metadata and import again", names.join(" or "))
             .into())
     }
 
@@ -135,8 +215,16 @@ impl<'a> Trigger<'a> {
 
     /// A reference to a setting, wherever its value is now.
     pub fn secret(&mut self, names: &[&str]) -> Option<Value> {
-        let setting = names.first()?;
-        Some(match self.origin(names)? {
+        let origin = self.origin(names)?;
+        Some(self.reference(names.first()?, origin))
+    }
+
+    pub fn require_secret(&mut self, names: &[&str]) -> Result<Value, Unfit> {
+        self.secret(names).ok_or_else(|| format!("it has no {}", names.join(" or ")).into())
+    }
+
+    pub fn reference(&mut self, setting: &str, origin: Origin<'_>) -> Value {
+        match origin {
             Origin::Secret { namespace, name, key } => {
                 let copy = format!("{namespace}.{name}");
                 self.steps.push(format!(
@@ -147,7 +235,7 @@ impl<'a> Trigger<'a> {
             Origin::Variable(name) => self.secret_file(name, &format!("the value of the variable {name}")),
             Origin::Inline(_) => self.secret_to_move(setting, setting),
             Origin::Elsewhere(place) => self.secret_to_move(setting, &format!("{setting} (from {place})")),
-        })
+        }
     }
 
     /// A reference to a value that is in no Secret yet.
@@ -162,6 +250,27 @@ impl<'a> Trigger<'a> {
              the chart's secrets"
         ));
         json!({"file": format!("/run/secrets/{namespace}.{name}/{key}")})
+    }
+
+    /// Reads `tls: enable`.
+    pub fn enables_tls(&mut self) -> bool {
+        match self.origin(&["tls"]) {
+            None => false,
+            Some(Origin::Inline(value)) => value == "enable",
+            Some(_) => {
+                self.remarks.differs("the value of tls is not known, and is taken to be enable");
+                true
+            }
+        }
+    }
+
+    /// The `timeout` of a source. To KEDA, a bare number is milliseconds.
+    pub fn timeout(&mut self, settings: &mut Value) -> Result<(), Unfit> {
+        if let Some(timeout) = self.text(&["timeout"])? {
+            let is_milliseconds = timeout.parse::<u64>().is_ok();
+            settings["timeout"] = format!("{timeout}{}", if is_milliseconds { "ms" } else { "" }).into();
+        }
+        Ok(())
     }
 
     /// The `tls` of a source, for a connection that uses it.
@@ -192,6 +301,10 @@ impl<'a> Trigger<'a> {
 
     /// Names each setting that nothing has read.
     pub fn remark_on_unread(&mut self) {
+        if let Some(PodIdentity { provider, .. }) = self.pod_identity {
+            self.remarks
+                .leave_out(format!("the pod identity {provider}, with which KEDA does not sign in here either"));
+        }
         for Setting { name, origin, .. } in self.settings.iter().filter(|setting| !setting.is_read) {
             match (name.starts_with("activation"), origin) {
                 (true, Origin::Inline("0")) => {}
