@@ -13,7 +13,7 @@ async fn each_trigger_converts_if_the_build_has_its_source() {
         assert!(!text.contains("hunter2"), "{text}");
     }
     let expected = [
-        ("kafka", cfg!(feature = "kafka"), vec!["50", "10"]),
+        ("kafka", cfg!(feature = "kafka"), vec!["50", "10", "10"]),
         ("rabbitmq", cfg!(feature = "rabbitmq"), vec!["2500m", "20"]),
         ("postgres", cfg!(feature = "postgres"), vec!["1100m", "4"]),
         ("mysql", cfg!(feature = "mysql"), vec!["4400m", "3"]),

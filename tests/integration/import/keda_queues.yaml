@@ -18,6 +18,16 @@ spec:
     - type: apache-kafka
       name: b
       metadata: {bootstrapServers: "a.shop.invalid:9092", consumerGroup: search, topic: "products,prices", tls: enable}
+    - type: kafka
+      name: c
+      metadata:
+        bootstrapServers: a.shop.invalid:9093
+        consumerGroup: audit
+        topic: orders
+        sasl: oauthbearer
+        oauthTokenEndpointUri: https://login.shop.invalid/token
+        oauthExtensions: logicalCluster=shop
+      authenticationRef: {name: login, kind: ClusterTriggerAuthentication}
 ---
 kind: ScaledObject
 metadata: {name: rabbitmq, namespace: shop}

@@ -16,7 +16,7 @@ pub fn prometheus(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
     let address = address(trigger, "serverAddress")?;
     let auth = cloud_sign_in(trigger)?;
     let mut settings = connection(trigger, &address, address.text(), auth)?;
-    for (name, value) in pairs(trigger, "customHeaders")? {
+    for (name, value) in trigger.pairs("customHeaders")? {
         let is_plain =
             PLAIN_HEADER_WORDS.iter().any(|word| name.to_lowercase().contains(word)) && !names_a_secret(name);
         settings["headers"][name] =
@@ -26,7 +26,7 @@ pub fn prometheus(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
         settings["headers"]["X-Scope-OrgID"] = tenant.into();
     }
     let namespace = trigger.text(&["namespace"])?.map(|namespace| ("namespace", namespace));
-    for (name, value) in pairs(trigger, "queryParameters")?.into_iter().chain(namespace) {
+    for (name, value) in trigger.pairs("queryParameters")?.into_iter().chain(namespace) {
         if names_a_secret(name) {
             return Err(format!("queryParameters {}", secret_parameter(name)).into());
         }
@@ -79,15 +79,6 @@ fn address(trigger: &mut Trigger<'_>, name: &str) -> Result<Address, Unfit> {
     let address = Address::parse(trigger.require(name)?).map_err(|problem| format!("{name} {problem}"))?;
     trigger.check_host(address.url.host_str().unwrap_or_default());
     Ok(address)
-}
-
-/// Reads `a=1,b=2`.
-fn pairs<'a>(trigger: &mut Trigger<'a>, name: &str) -> Result<Vec<(&'a str, &'a str)>, Unfit> {
-    let pair = |text: &'a str| {
-        let (key, value) = text.split_once('=').ok_or_else(|| format!("{name} is not a list of NAME=VALUE"))?;
-        Ok((key.trim(), value.trim()))
-    };
-    trigger.text(&[name])?.into_iter().flat_map(|text| text.split(',')).map(pair).collect()
 }
 
 /// Of KEDA's two scalers, only `prometheus` has these. It tries them in this order, unless `authModes` is set.

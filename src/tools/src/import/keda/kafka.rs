@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::sign_in;
 use super::target::Reading;
 use super::trigger::Trigger;
 use super::unfit::Unfit;
+use crate::import::address::names_a_secret;
 use crate::import::output::one_or_many;
 
 const DEFAULT_TARGET: f64 = 10.0;
@@ -79,12 +81,8 @@ fn connection(trigger: &mut Trigger<'_>) -> Result<Value, Unfit> {
         trigger.check_host(host);
     }
     let mut settings = json!({"brokers": brokers});
-    if let Some(mechanism) = mechanism(trigger)? {
-        settings["sasl"] = json!({
-            "mechanism": mechanism,
-            "username": trigger.require_secret(&["username"])?,
-            "password": trigger.require_secret(&["password"])?,
-        });
+    if let Some(sasl) = sasl(trigger)? {
+        settings["sasl"] = sasl;
     }
     let uses_tls = trigger.enables_tls();
     // Only the `kafka` scaler reads unsafeSsl.
@@ -98,22 +96,36 @@ fn connection(trigger: &mut Trigger<'_>) -> Result<Value, Unfit> {
     Ok(settings)
 }
 
-fn mechanism(trigger: &mut Trigger<'_>) -> Result<Option<&'static str>, Unfit> {
+fn sasl(trigger: &mut Trigger<'_>) -> Result<Option<Value>, Unfit> {
     let mode = trigger.text(&["sasl"])?.unwrap_or("none");
     let provider = trigger.text(&["saslTokenProvider"])?;
-    match (mode, provider) {
-        ("none", _) => Ok(None),
-        ("plaintext", _) => Ok(Some("PLAIN")),
-        ("scram_sha256", _) => Ok(Some("SCRAM-SHA-256")),
-        ("scram_sha512", _) => Ok(Some("SCRAM-SHA-512")),
+    let mechanism = match (mode, provider) {
+        ("none", _) => return Ok(None),
+        ("plaintext", _) => "PLAIN",
+        ("scram_sha256", _) => "SCRAM-SHA-256",
+        ("scram_sha512", _) => "SCRAM-SHA-512",
         ("aws_msk_iam", _) | ("oauthbearer", Some("aws_msk_iam")) => {
-            Err("it signs in with Amazon MSK's IAM, which is not supported".into())
+            return Err("it signs in with Amazon MSK's IAM, which is not supported".into());
         }
-        ("oauthbearer", _) => {
-            Err("it fetches its own OAuth tokens, and the kafka source reads one from sasl.token; write that by hand"
-                .into())
+        ("oauthbearer", _) => return oauth_bearer(trigger).map(Some),
+        ("gssapi", _) => return Err("it signs in with Kerberos, which is not supported".into()),
+        _ => return Err("its sasl is none that KEDA knows".into()),
+    };
+    Ok(Some(json!({
+        "mechanism": mechanism,
+        "username": trigger.require_secret(&["username"])?,
+        "password": trigger.require_secret(&["password"])?,
+    })))
+}
+
+fn oauth_bearer(trigger: &mut Trigger<'_>) -> Result<Value, Unfit> {
+    let oauth2 = sign_in::client_credentials(trigger, "oauthTokenEndpointUri", "username", "password")?;
+    let mut sasl = json!({"mechanism": "OAUTHBEARER", "oauth2": oauth2});
+    for (name, value) in trigger.pairs("oauthExtensions")? {
+        if names_a_secret(name) {
+            return Err(format!("its SASL extension {name} may be a secret, and cannot be read from a file").into());
         }
-        ("gssapi", _) => Err("it signs in with Kerberos, which is not supported".into()),
-        _ => Err("its sasl is none that KEDA knows".into()),
+        sasl["extensions"][name] = value.into();
     }
+    Ok(sasl)
 }

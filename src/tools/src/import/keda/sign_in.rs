@@ -42,13 +42,17 @@ pub fn azure(trigger: &mut Trigger<'_>, identity: PodIdentity<'_>, scope: &str) 
 }
 
 pub fn oauth2(trigger: &mut Trigger<'_>) -> Result<Value, Unfit> {
-    let address = Address::parse(trigger.require("oauthTokenURI")?);
-    let address = address.map_err(|problem| format!("oauthTokenURI {problem}"))?;
+    Ok(json!({"oauth2": client_credentials(trigger, "oauthTokenURI", "clientID", "clientSecret")?}))
+}
+
+/// The keys under `oauth2`, from the settings of these names.
+pub fn client_credentials(trigger: &mut Trigger<'_>, url: &str, id: &str, secret: &str) -> Result<Value, Unfit> {
+    let address = Address::parse(trigger.require(url)?).map_err(|problem| format!("{url} {problem}"))?;
     trigger.check_host(address.url.host_str().unwrap_or_default());
     let mut oauth2 = json!({
         "tokenUrl": address.url.as_str(),
-        "clientId": trigger.require_secret(&["clientID"])?,
-        "clientSecret": trigger.require_secret(&["clientSecret"])?,
+        "clientId": trigger.require_secret(&[id])?,
+        "clientSecret": trigger.require_secret(&[secret])?,
     });
     let scopes = scopes(trigger)?;
     if !scopes.is_empty() {
@@ -63,7 +67,7 @@ pub fn oauth2(trigger: &mut Trigger<'_>) -> Result<Value, Unfit> {
         }
         oauth2["parameters"][name] = value.into();
     }
-    Ok(json!({"oauth2": oauth2}))
+    Ok(oauth2)
 }
 
 fn scopes<'a>(trigger: &mut Trigger<'a>) -> Result<Vec<&'a str>, Unfit> {

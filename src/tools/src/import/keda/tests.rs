@@ -110,6 +110,21 @@ fn kafka_gives_the_true_lag_and_says_where_keda_does_not() {
 }
 
 #[test]
+fn kafka_fetches_tokens_with_its_user_and_password() {
+    let more =
+        "sasl: oauthbearer, oauthTokenEndpointUri: 'https://login.shop/t', scopes: 'a,b', oauthExtensions: pool=p";
+    let converted = convert("kafka", &format!("{KAFKA}, {more}"), &secrets(&["username", "password"]));
+    let oauth2 = json!({
+        "tokenUrl": "https://login.shop/t",
+        "clientId": file("login/username"),
+        "clientSecret": file("login/password"),
+        "scopes": ["a", "b"],
+    });
+    let sasl = json!({"mechanism": "OAUTHBEARER", "oauth2": oauth2, "extensions": {"pool": "p"}});
+    assert_eq!(converted.settings["sasl"], sasl);
+}
+
+#[test]
 fn rabbitmq_counts_unacknowledged_messages_only_where_keda_does() {
     let cases = [
         ("'amqp://me:hunter2@mq.shop:5672/'", "http://mq.shop:15672", json!({"measure": "waiting"})),

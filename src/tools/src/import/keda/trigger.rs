@@ -197,6 +197,15 @@ impl<'a> Trigger<'a> {
         }
     }
 
+    /// Reads `a=1,b=2`.
+    pub fn pairs(&mut self, name: &str) -> Result<Vec<(&'a str, &'a str)>, Unfit> {
+        let pair = |text: &'a str| {
+            let (key, value) = text.split_once('=').ok_or_else(|| format!("{name} is not a list of NAME=VALUE"))?;
+            Ok((key.trim(), value.trim()))
+        };
+        self.text(&[name])?.into_iter().flat_map(|text| text.split(',')).map(pair).collect()
+    }
+
     pub fn number<T: FromStr>(&mut self, name: &str) -> Result<Option<T>, Unfit> {
         let parse = |text: &str| {
             text.parse().map_err(|_| format!("{name} is not a fitting number: {}", one_line(text, 40)).into())
