@@ -16,7 +16,7 @@ Examples:
 const KEDA_EXAMPLES: &str = "\
 Examples:
   tidegauge import keda scaledobjects.yaml --hpa-out hpas.yaml >config.yaml
-  kubectl get scaledobjects,triggerauthentications,deployments -o yaml | tidegauge import keda -";
+  kubectl get scaledobjects,triggerauthentications,deployments,serviceaccounts,hpa -o yaml | tidegauge import keda -";
 
 const EXAMPLES: &str = "\
 Examples:

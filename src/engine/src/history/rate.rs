@@ -9,7 +9,7 @@ use std::time::Duration;
 use tidegauge_source::{Labels, Observed, Sample, Timing};
 use tokio::time::Instant;
 
-use super::coverage::{Coverage, Gap, longest_step};
+use super::coverage::{Coverage, Gap, UNSEEN_SHARE, longest_step};
 use super::ledger::{Ledger, Work};
 use super::series::{Count, Series, Start};
 use crate::fingerprint::Fingerprint;
@@ -209,9 +209,11 @@ impl Rate {
         let is_long_silent = |series: &Series| {
             to - series.booked_until() > timing.max_age && series.pace().is_some_and(|pace| pace > 0.0)
         };
+        let guessed: f64 = self.listed().map(|series| series.guessed_in(from, to)).sum();
         let coverage = if seen < self.length || self.listed().any(|series| series.has_only_just_moved((before, to))) {
             Coverage::Filling
         } else if self.listed().any(|series| is_long_silent(series) || series.is_incomplete_in(from, to))
+            || guessed > work * UNSEEN_SHARE
             || self.gaps.iter().any(|gap| gap.hides_the_start_of(from, to))
             || self.last_incomplete.is_some_and(|at| at > from)
         {

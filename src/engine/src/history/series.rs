@@ -41,6 +41,8 @@ pub struct Series {
     complete_since: Option<Instant>,
     /// From the last reading before a gap to its first move after.
     last_gap: Option<Gap>,
+    /// What was booked for its latest fall.
+    last_guess: Option<Work>,
     phase: Phase,
     pace: Pace,
     dips: Dips,
@@ -84,6 +86,7 @@ impl Series {
             moved_at: count.at,
             complete_since: None,
             last_gap: None,
+            last_guess: None,
             phase,
             pace: Pace::default(),
             dips: Dips::default(),
@@ -119,6 +122,10 @@ impl Series {
         }
     }
 
+    pub fn guessed_in(&self, from: Instant, to: Instant) -> f64 {
+        self.last_guess.map_or(0.0, |guess| guess.within(from, to))
+    }
+
     pub fn observe(&mut self, count: Count, follows_gap: bool, ledger: &mut Ledger, window: Duration) {
         match self.phase {
             // A pace from a few seconds is too unsure to carry across a gap.
@@ -129,13 +136,17 @@ impl Series {
             Phase::Steady => self.book(count, ledger, window),
 
             Phase::AfterGap(first) if follows_gap => {
-                if count.value != first.value {
-                    self.book(first, ledger, window);
+                // A value that has changed is no older than the reading before.
+                if count.value != first.value && count.at - first.at <= window / 2 {
+                    self.book(count, ledger, window);
                 }
                 self.phase = Phase::AfterGap(count);
             }
             Phase::AfterGap(first) if count.value != first.value => {
                 self.last_gap = Some(Gap { from: self.booked.at, to: count.at });
+                if first.value < self.booked.value {
+                    self.complete_since = Some(count.at);
+                }
                 self.book(count, ledger, window);
                 self.phase = Phase::Steady;
             }
@@ -212,6 +223,7 @@ impl Series {
             // A reset, a replica that lags, or a sum that lost a part: none says how much was done.
             self.dips.add(expected - increase, before.at);
             work.amount = expected;
+            self.last_guess = Some(work);
         } else if let Some(recovery) = self.dips.recover(increase - expected, count.at) {
             self.book_recovery(recovery, count.at, ledger, window);
             work.amount = expected;
