@@ -90,20 +90,17 @@ async fn tls_checks_both_sides() {
     let (cert, key) = ca.server(&["127.0.0.1"]).write(&directory, "server");
     let files = format!("cert_file: {cert:?}, key_file: {key:?}, ca_file: {:?}", ca.write(&directory, "ca"));
     let backlog = keys("jobs", "backlog");
-    for is_first in [false, true] {
-        let first = if is_first { ", handshake_first: true" } else { "" };
-        let server = Nats::start(&format!("tls {{{files}, verify: true, timeout: 60{first}}}")).await;
-        let with_tls = |tls| Reader::new(json!({"url": server.url(), "tls": tls, "tlsFirst": is_first}));
-        assert_says(with_tls(json!({"ca": stranger.certificate})).error(&backlog).await, "set tls.ca");
-        let misnamed = with_tls(json!({"ca": ca.certificate, "serverName": "other.test"}));
-        assert_says(misnamed.error(&backlog).await, "tls.serverName");
+    let server = Nats::start(&format!("tls {{{files}, verify: true, timeout: 60}}")).await;
+    let with_tls = |tls| Reader::new(json!({"url": server.url(), "tls": tls}));
+    assert_says(with_tls(json!({"ca": stranger.certificate})).error(&backlog).await, "set tls.ca");
+    let misnamed = with_tls(json!({"ca": ca.certificate, "serverName": "other.test"}));
+    assert_says(misnamed.error(&backlog).await, "tls.serverName");
 
-        let (cert, key) = ca.client("reader", None).write(&directory, "client");
-        let mutual = with_tls(json!({"ca": ca.certificate, "cert": {"file": cert}, "key": {"file": key}}));
-        assert_logs_in(&mutual).await;
-        stranger.client("reader", None).write(&directory, "client");
-        assert_says(mutual.error(&backlog).await, "tls.cert");
-    }
+    let (cert, key) = ca.client("reader", None).write(&directory, "client");
+    let mutual = with_tls(json!({"ca": ca.certificate, "cert": {"file": cert}, "key": {"file": key}}));
+    assert_logs_in(&mutual).await;
+    stranger.client("reader", None).write(&directory, "client");
+    assert_says(mutual.error(&backlog).await, "tls.cert");
 }
 
 #[tokio::test]

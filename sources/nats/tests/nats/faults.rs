@@ -1,4 +1,4 @@
-//! Replies that a real server does not give on demand.
+//! Replies that a real server does not give on demand, and those of servers newer than Debian's.
 
 use std::io;
 use std::net::Ipv4Addr;
@@ -7,11 +7,12 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tidegauge_conformance::Fixture;
-use tidegauge_lab::{free_port, scratch};
+use tidegauge_lab::{Authority, free_port, scratch};
 use tidegauge_source::ErrorKind;
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::net::TcpListener;
 use tokio::task::JoinSet;
+use tokio_rustls::TlsAcceptor;
 
 use crate::support::{Reader, assert_says, keys, value};
 
@@ -67,8 +68,18 @@ fn consumer() -> Value {
     })
 }
 
-async fn serve(stream: TcpStream, reply: Arc<Mutex<Value>>) -> io::Result<()> {
-    let (reader, mut writer) = stream.into_split();
+/// The oldest mail has waited for an hour, and the oldest text for two.
+fn next_message(request: &str) -> Value {
+    let hours = match serde_json::from_str::<Value>(request).unwrap()["next_by_subj"].as_str() {
+        Some("jobs.mail") => 1,
+        Some("jobs.sms") => 2,
+        _ => return json!({"error": {"err_code": 10037}}),
+    };
+    json!({"message": {"time": jiff::Timestamp::now() - jiff::SignedDuration::from_hours(hours)}})
+}
+
+async fn serve(stream: impl AsyncRead + AsyncWrite, reply: Arc<Mutex<Value>>) -> io::Result<()> {
+    let (reader, mut writer) = tokio::io::split(stream);
     let mut lines = BufReader::new(reader).lines();
     writer.write_all(b"INFO {\"host\":\"nats.test\",\"cluster\":\"lab\"}\r\n").await?;
     let mut is_welcome = false;
@@ -83,6 +94,7 @@ async fn serve(stream: TcpStream, reply: Arc<Mutex<Value>>) -> io::Result<()> {
             ["PUB", subject, inbox, _] => {
                 let body = match subject {
                     "$JS.API.CONSUMER.INFO.jobs.jobs" => reply.lock().to_string(),
+                    "$JS.API.STREAM.MSG.GET.jobs" => next_message(&lines.next_line().await?.unwrap()).to_string(),
                     "$JS.API.CONSUMER.INFO.huge.huge" => " ".repeat(17 << 20),
                     _ => json!({"error": {"err_code": 10059}}).to_string(),
                 };
@@ -136,6 +148,43 @@ async fn the_zeros_of_a_member_that_is_starting_are_a_lower_bound() {
         let reading = server.reader().read(&keys("jobs", "backlog")).await.unwrap();
         assert_eq!((value(&reading), reading.lower_bound_reasons().count()), (0.0, lower_bounds));
     }
+}
+
+#[tokio::test]
+async fn a_paused_consumer_asks_for_no_workers() {
+    let server = StandIn::start().await;
+    server.reply_with(|reply| {
+        reply["paused"] = true.into();
+        reply["num_ack_pending"] = 1.into();
+    });
+    for measure in ["backlog", "waiting", "age"] {
+        let reading = server.reader().read(&keys("jobs", measure)).await.unwrap();
+        assert_eq!(value(&reading), 0.0, "{measure}");
+        assert_says(&reading.warnings[0], "is paused");
+    }
+    assert_eq!(server.reader().value(&keys("jobs", "running")).await, 1.0);
+}
+
+#[tokio::test]
+async fn age_is_that_of_the_oldest_message_of_any_filter() {
+    let server = StandIn::start().await;
+    server.reply_with(|reply| reply["config"]["filter_subjects"] = json!(["jobs.unused", "jobs.sms", "jobs.mail"]));
+    let hours = server.reader().value(&keys("jobs", "age")).await / 3600.0;
+    assert_eq!(hours.round(), 2.0);
+}
+
+#[tokio::test]
+async fn tls_first_shakes_hands_before_the_greeting() {
+    let (ca, port) = (Authority::new("nats"), free_port());
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.unwrap();
+    let acceptor = TlsAcceptor::from(Arc::new(ca.server(&["127.0.0.1"]).server_config(None)));
+    tokio::spawn(async move {
+        let (stream, _) = listener.accept().await?;
+        serve(acceptor.accept(stream).await?, Arc::new(Mutex::new(consumer()))).await
+    });
+    let url = format!("nats://127.0.0.1:{port}");
+    let reader = Reader::new(json!({"url": url, "token": TOKEN, "tls": {"ca": ca.certificate}, "tlsFirst": true}));
+    assert_eq!(reader.value(&keys("jobs", "waiting")).await, 42.0);
 }
 
 #[tokio::test]

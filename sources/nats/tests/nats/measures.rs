@@ -84,17 +84,13 @@ async fn reads_through_a_domain_and_after_a_restart() {
 
 #[tokio::test]
 #[ignore = "needs nats-server: tests/run --slow"]
-async fn age_is_that_of_the_oldest_waiting_message_of_any_filter() {
-    for (consumer, first) in [
-        (json!({}), "jobs.mail"),
-        (json!({"filter_subject": "jobs.mail"}), "jobs.mail"),
-        (json!({"filter_subjects": ["jobs.unused", "jobs.mail", "jobs.sms"]}), "jobs.sms"),
-    ] {
+async fn age_is_that_of_the_oldest_waiting_message() {
+    for consumer in [json!({}), json!({"filter_subject": "jobs.mail"})] {
         let is_filtered = consumer != json!({});
         let (server, reader) = queue(consumer).await;
         let age = keys("jobs", "age");
         assert_eq!(reader.value(&age).await, 0.0);
-        server.publish(first, 1).await;
+        server.publish("jobs.mail", 1).await;
         server.publish("jobs.other", usize::from(is_filtered)).await;
         tokio::time::sleep(Duration::from_millis(500)).await;
         let second_sent = Instant::now();
@@ -108,17 +104,6 @@ async fn age_is_that_of_the_oldest_waiting_message_of_any_filter() {
         server.take("jobs").await;
         reader.wait_for_value(&age, 0.0).await;
     }
-}
-
-#[tokio::test]
-#[ignore = "needs nats-server: tests/run --slow"]
-async fn a_paused_consumer_asks_for_no_workers() {
-    let (server, reader) = queue(json!({})).await;
-    server.publish("jobs.mail", 3).await;
-    server.take("jobs").await;
-    server.api("CONSUMER.PAUSE.jobs.jobs", json!({"pause_until": "2200-01-01T00:00:00Z"})).await;
-    assert_eq!(counts(&reader).await, [0.0, 0.0, 1.0, 3.0, 0.0]);
-    assert_says(&reader.wait_for_value(&keys("jobs", "age"), 0.0).await.warnings[0], "is paused");
 }
 
 #[tokio::test]
