@@ -102,7 +102,7 @@ fn collect(page: &[u8], selectors: &[&SeriesSelector]) -> Result<Vec<Result<Read
 
 /// The name becomes a label only where it is needed to tell the samples apart.
 fn labels_of(series: &Series, selector: &SeriesSelector) -> Labels {
-    let name = selector.exact_name().is_none().then_some((selector::NAME_LABEL, &*series.name));
+    let name = selector.exact_name().is_none().then_some((selector_syntax::NAME_LABEL, &*series.name));
     let labels = series.labels.iter().map(|(name, value)| (&**name, &**value));
     name.into_iter().chain(labels.filter(|(_, value)| !value.is_empty())).collect()
 }

@@ -7,9 +7,8 @@ use regex::{Regex, RegexBuilder};
 use tidegauge_source::{Arguments, ErrorKind, SettingErrors, SourceError, Template, text};
 
 use super::line::Series;
-use super::selector_syntax::{self, Term};
+use super::selector_syntax::{self, NAME_LABEL, Term};
 
-pub(super) const NAME_LABEL: &str = "__name__";
 const MAX_SELECTOR_BYTES: usize = 8192;
 const MAX_COMPILED_PATTERN_BYTES: usize = 1 << 20;
 

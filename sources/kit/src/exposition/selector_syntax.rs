@@ -4,7 +4,8 @@ use tidegauge_source::text::Lookalike;
 use tidegauge_source::{SettingErrors, Template};
 
 use super::line::name_length;
-use super::selector::NAME_LABEL;
+
+pub(super) const NAME_LABEL: &str = "__name__";
 
 const EXAMPLE: &str = "write a series selector such as depth or depth{pool!=\"idle\"}; for arithmetic, use a formula";
 
