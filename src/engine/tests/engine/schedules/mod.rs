@@ -9,7 +9,9 @@ mod world;
 use std::ops::Range;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
+use parking_lot::Mutex;
 use tidegauge_hpa::{Autoscaler, Controller, MetricKind, Usage, Workload, thousandths};
+use tokio::runtime::Builder;
 
 use self::setup::{Setup, Signal};
 use self::world::{Backend, Event, SECONDS, World};
@@ -39,14 +41,22 @@ fn no_schedule_scales_down_on_a_guess_or_serves_a_number_far_above_the_truth() {
         Some((seed, None)) => seed.parse().map(|seed| seed..seed + 1).unwrap(),
     };
     let is_replay = seeds.end - seeds.start == 1;
-    let mut counts = Counts::default();
-    let mut failures = Vec::new();
-    for seed in seeds.clone() {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-        if let Err(failure) = runtime.block_on(run(seed, is_replay, &mut counts)) {
-            failures.push(format!("SEEDS={seed}: {failure}"));
+    let counts = Mutex::new(Counts::default());
+    let (unplayed, failures) = (Mutex::new(seeds.clone()), Mutex::new(Vec::new()));
+    let next_seed = || unplayed.lock().next();
+    std::thread::scope(|threads| {
+        for _ in 0..std::thread::available_parallelism().unwrap().get() {
+            threads.spawn(|| {
+                while let Some(seed) = next_seed() {
+                    let runtime = Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+                    if let Err(failure) = runtime.block_on(run(seed, is_replay, &counts)) {
+                        failures.lock().push(format!("SEEDS={seed}: {failure}"));
+                    }
+                }
+            });
         }
-    }
+    });
+    let (counts, failures) = (counts.into_inner(), failures.into_inner());
     println!("schedules {seeds:?}: {counts:?}");
     assert!(
         failures.is_empty(),
@@ -71,7 +81,7 @@ struct Cluster<'a> {
     replicas: Vec<Arc<AtomicI32>>,
 }
 
-async fn run(seed: u64, is_replay: bool, counts: &mut Counts) -> Result<(), String> {
+async fn run(seed: u64, is_replay: bool, counts: &Mutex<Counts>) -> Result<(), String> {
     let mut rng = fastrand::Rng::with_seed(seed);
     let setup = Setup::new(&mut rng);
     let world = Arc::new(World::new(&mut rng));
@@ -213,7 +223,7 @@ impl<'a> Cluster<'a> {
         index: usize,
         controller: &mut Controller<'_>,
         is_replay: bool,
-        counts: &mut Counts,
+        counts: &Mutex<Counts>,
     ) -> Result<(), String> {
         let (hpa, pod_rate) = &self.setup.hpas[index];
         let replicas = self.replicas[index].load(Relaxed);
@@ -238,6 +248,7 @@ impl<'a> Cluster<'a> {
         if is_replay {
             println!("{story}");
         }
+        let mut counts = counts.lock();
         counts.syncs += 1;
         counts.scale_downs += usize::from(decided < replicas);
         counts.estimates_served += usize::from(value.is_some_and(|value| value.provenance.doubt().is_some()));
