@@ -2,7 +2,7 @@
 
 use reqwest::Method;
 use serde_json::{Value, json};
-use tidegauge_lab::RabbitMq;
+use tidegauge_lab::{RabbitMq, eventually};
 
 use super::worker::Worker;
 
@@ -35,4 +35,24 @@ metrics:
     broker.call(Method::DELETE, "/api/queues/%2F/mail", Value::Null).await.success();
     worker.wait_for_cause("no such queue").await;
     assert_eq!(worker.replicas().await, 3);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "slow: run tests/run --slow"]
+async fn keep_wait_under_adds_pods_to_a_queue_that_grows() {
+    let broker = RabbitMq::start().await;
+    broker.declare("%2F", "mail", json!({})).await;
+    let login = json!({"username": RabbitMq::READER, "password": RabbitMq::PASSWORD});
+    let config = json!({
+        "sources": {"broker": {"rabbitmq": {"url": broker.url(), "basicAuth": login}}},
+        "metrics": {"pods": {"source": "broker", "rabbitmq": {"queue": "mail"}, "keepWaitUnder": "10s"}},
+    });
+    let worker = Worker::start(&config.to_string(), "pods", 1).await;
+    worker.make_first_pod_ready().await;
+    assert_eq!(worker.replicas().await, 1);
+    eventually("more pods", async || {
+        broker.publish("%2F", "mail", 5, json!({})).await;
+        worker.replicas().await > 1
+    })
+    .await;
 }

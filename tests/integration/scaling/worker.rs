@@ -39,6 +39,16 @@ impl Worker {
         Self { _tidegauge: tidegauge, plane }
     }
 
+    #[cfg(feature = "rabbitmq")]
+    pub async fn make_first_pod_ready(&self) {
+        let pod = eventually("a pod", async || {
+            let pods = self.plane.get_json(&format!("/api/v1/namespaces/{NAMESPACE}/pods")).await;
+            pods["items"][0]["metadata"]["name"].as_str().map(str::to_owned)
+        })
+        .await;
+        self.plane.set_pod_running(NAMESPACE, &pod, std::net::Ipv4Addr::LOCALHOST, true).await;
+    }
+
     pub async fn replicas(&self) -> u64 {
         self.plane.replicas(NAMESPACE, NAME).await
     }
