@@ -112,6 +112,10 @@ impl Rate {
         self.awaits_counters = follows_gap && counter.items.iter().all(|sample| sample.observed == Observed::Never);
         let turnover = self.observe_all(counter, now, follows_gap, timing);
         gone_pace += self.forget_gone(before, now);
+        // What a series did while it was silent goes with it.
+        if self.gone(before, now).any(|series| before - series.booked_until() > self.length.mul_f64(UNSEEN_SHARE)) {
+            self.last_incomplete = Some(now);
+        }
         if turnover.new > 0 || gone_pace > 0.0 {
             self.make_up_for_turnover(before, now, turnover.new, gone_pace);
             if follows_gap {
@@ -166,8 +170,12 @@ impl Rate {
     /// Returns the pace of the series that went since the reading `before`. Each is kept for a window, in case it is back.
     fn forget_gone(&mut self, before: Instant, now: Instant) -> f64 {
         self.series.retain(|_, tracked| now - tracked.listed_at <= self.length || tracked.listed_at == before);
-        let gone = self.series.values().filter(|tracked| tracked.listed_at == before && before < now);
-        gone.filter_map(|tracked| tracked.series.pace()).sum()
+        self.gone(before, now).filter_map(Series::pace).sum()
+    }
+
+    fn gone(&self, before: Instant, now: Instant) -> impl Iterator<Item = &Series> {
+        let gone = self.series.values().filter(move |tracked| tracked.listed_at == before && before < now);
+        gone.map(|tracked| &tracked.series)
     }
 
     /// Nobody counted the last moments of a series that went, or the first of one that came. They are taken to have kept

@@ -13,6 +13,8 @@ use super::ledger::{Ledger, Work};
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(90);
 /// Right after a start, a rise this many times the one before may be the end of a dip that we did not see.
 const SUSPECT_RISE: f64 = 20.0;
+/// Across a gap, less than this share of the usual work is in doubt.
+const SUSPECT_SHORTFALL: f64 = 0.6;
 
 /// A value of the counter, and when it had it.
 #[derive(Clone, Copy)]
@@ -144,7 +146,9 @@ impl Series {
             }
             Phase::AfterGap(first) if count.value != first.value => {
                 self.last_gap = Some(Gap { from: self.booked.at, to: count.at });
-                if first.value < self.booked.value {
+                // A reset during the gap may hide in an increase that is only small.
+                let expected = self.at_its_pace(self.booked.at, count.at).amount;
+                if first.value < self.booked.value || count.value - self.booked.value < expected * SUSPECT_SHORTFALL {
                     self.complete_since = Some(count.at);
                 }
                 self.book(count, ledger, window);
