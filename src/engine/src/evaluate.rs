@@ -198,11 +198,7 @@ impl<'a, 'b> Evaluation<'a, 'b> {
         let counter = self.input(input);
         let timing: Timing = self.metric.inputs()[input].timing;
         let rate = self.history.rate(window);
-        rate.record_evaluation(self.now, self.metric.sampling_step().unwrap_or_default());
-        match &counter {
-            Ok(counter) if counter.provenance.staleness().is_none() => rate.record(counter, timing),
-            _ => rate.record_failure(),
-        }
+        rate.record(counter.as_ref().ok().copied(), timing, self.now, self.metric.sampling_step().unwrap_or_default());
         let counter = counter?;
         let fault = |fault| Problem::Term(text.into(), fault);
         if counter.provenance.is_configured() {

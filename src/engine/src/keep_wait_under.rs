@@ -123,13 +123,8 @@ impl Signals<'_> {
     fn rate(&self, signal: Signal, history: &mut History) -> Result<Option<(f64, Coverage)>, WaitFault> {
         let Some(index) = self.position(signal) else { return Ok(None) };
         let rate = history.rate(Window { index, length: self.metric.rate_window() });
-        rate.record_evaluation(self.now, self.metric.sampling_step().unwrap_or_default());
-        match &self.inputs[index] {
-            Ok(counter) if counter.provenance.staleness().is_none() => {
-                rate.record(counter, self.metric.inputs()[index].timing);
-            }
-            _ => rate.record_failure(),
-        }
+        let step = self.metric.sampling_step().unwrap_or_default();
+        rate.record(self.inputs[index].as_ref().ok(), self.metric.inputs()[index].timing, self.now, step);
         if rate.has_lost_track() {
             return Err(WaitFault::NoLastingSeries);
         }

@@ -71,20 +71,25 @@ impl Rate {
         }
     }
 
+    /// One evaluation. `counter` is absent if it failed, `timing` is that of its metric, and `step` is the usual time
+    /// between evaluations.
+    pub fn record(&mut self, counter: Option<&Value>, timing: Timing, now: Instant, step: Duration) {
+        self.notice_freeze(now, step);
+        match counter {
+            Some(counter) if counter.provenance.staleness().is_none() => self.record_reading(counter, timing),
+            _ => self.has_failed_since = true,
+        }
+    }
+
     /// Formulas are evaluated every `step` however slow their sources are, so a longer pause is a freeze.
-    pub fn record_evaluation(&mut self, now: Instant, step: Duration) {
+    fn notice_freeze(&mut self, now: Instant, step: Duration) {
         let due = self.last_evaluation.replace(now).unwrap_or(now) + longest_step(step);
         if now > due {
             self.frozen_at = Some(due);
         }
     }
 
-    pub fn record_failure(&mut self) {
-        self.has_failed_since = true;
-    }
-
-    /// `timing` is that of the counter's metric.
-    pub fn record(&mut self, counter: &Value, timing: Timing) {
+    fn record_reading(&mut self, counter: &Value, timing: Timing) {
         let now = counter.at.instant;
         if self.last_reading.is_some_and(|last| now <= last) {
             return;
