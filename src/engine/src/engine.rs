@@ -8,6 +8,7 @@ use tokio::sync::mpsc::{self, UnboundedReceiver};
 
 use crate::catalog::Catalog;
 use crate::clock::Clock;
+use crate::estimator::Estimate;
 use crate::guard::guard;
 use crate::hpas::{Hpas, WatchedHpa};
 use crate::outcome::{Cause, Value};
@@ -97,6 +98,14 @@ impl Engine {
             Err(cause) => Err(cause),
         };
         (outcome, explanation.into_inner())
+    }
+
+    /// The latest sum of a `keepWaitUnder` metric, which may be old if its signals fail. It calls no backend.
+    pub fn last_estimate(&self, request: &Request<'_>) -> Option<Estimate> {
+        let catalog = self.catalog();
+        let metric = catalog.find(request).ok()?;
+        let scope = Scope::new(&self.store, &self.hpas, self.clock, request, Asker::Other).entering(metric);
+        self.store.metrics.history(metric, &scope.question(metric))?.lock().last_estimate()
     }
 
     /// What each metric did lately. It calls no backend.

@@ -25,15 +25,16 @@ pub fn pods_needed(
     question: &Question,
 ) -> Result<Value, Cause> {
     let cause = |fault| Cause::KeepWaitUnder { metric: metric.name.clone(), fault: Box::new(fault) };
-    let failure = most_telling_failure(inputs);
+    let signals = Signals { metric, settings, inputs, now: scope.clock.now().instant };
+    let needed = signals.needed();
+    let failure = most_telling_failure(&needed);
     let history = history_for(metric, failure, scope, question)?.unwrap_or_default();
     let history = &mut *history.lock();
-    let signals = Signals { metric, settings, inputs, now: scope.clock.now().instant };
     // With a failed signal too, so that each counter learns of the gap.
     let arrivals = signals.rate(Signal::Arrived, history);
     let completions = signals.rate(Signal::Completed, history);
 
-    let values = || inputs.iter().flatten();
+    let values = || needed.iter().flatten();
     if let Some(failure) = failure.or_else(|| values().find_map(|value| value.provenance.staleness())) {
         return Err(cause(WaitFault::Signal(failure.clone())));
     }
@@ -56,7 +57,7 @@ pub fn pods_needed(
         at: waiting.at.instant.saturating_duration_since(began).as_secs_f64(),
         waiting: waiting.total(),
         running: signals.total(Signal::Running),
-        age: signals.value(Signal::Age).map(|age| age.items.iter().map(|item| item.value).fold(0.0, f64::max)),
+        age: signals.age(),
         arrivals: arrivals.map(|(rate, _)| rate),
         completions: completions.map(|(rate, _)| rate),
         count: signals.total(Signal::Arrived).or(signals.total(Signal::Completed)),
@@ -76,6 +77,10 @@ pub fn pods_needed(
     let mut remarks: Vec<Remark> = values().flat_map(|value| value.remarks.clone()).collect();
     if estimate.more_pods_may_not_help {
         remarks.push(Remark::MorePodsMayNotHelp { metric: metric.name.clone() });
+    }
+    if let Some(cause) = signals.lost_age() {
+        let text = format!("doing without the oldest job's age: {cause}");
+        remarks.push(Remark::Source { metric: metric.name.clone(), text });
     }
     let value = Value {
         items: items.into(),
@@ -117,6 +122,32 @@ impl Signals<'_> {
 
     fn total(&self, signal: Signal) -> Option<f64> {
         self.value(signal).map(Value::total)
+    }
+
+    /// Why the signal `age` is of no use now. It only speeds up learning, so the metric goes on without it.
+    fn lost_age(&self) -> Option<&Cause> {
+        match &self.inputs[self.position(Signal::Age)?] {
+            Ok(value) => value.provenance.staleness().or(value.provenance.doubt()),
+            Err(cause) => Some(cause),
+        }
+    }
+
+    fn age(&self) -> Option<f64> {
+        if self.lost_age().is_some() {
+            return None;
+        }
+        Some(self.value(Signal::Age)?.items.iter().map(|item| item.value).fold(0.0, f64::max))
+    }
+
+    /// The inputs that the answer rests on.
+    fn needed(&self) -> Vec<Result<Value, Cause>> {
+        let mut needed = self.inputs.to_vec();
+        if let Some(position) = self.position(Signal::Age)
+            && self.lost_age().is_some()
+        {
+            drop(needed.remove(position));
+        }
+        needed
     }
 
     /// Absent if the metric has no such counter.

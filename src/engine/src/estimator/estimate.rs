@@ -14,6 +14,9 @@ pub struct Estimate {
     /// Jobs a second that a busy pod does.
     pub pod_rate: Option<f64>,
     pub startup_seconds: f64,
+    pub goal_seconds: f64,
+    /// How long jobs wait now, where the signals show it.
+    pub wait_seconds: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -142,6 +142,13 @@ impl Knowledge {
         }
     }
 
+    /// The oldest job's age, or else [`Self::wait`] unless that rests on a guess.
+    pub fn shown_wait(&self) -> Option<f64> {
+        let is_known = self.seen.waiting == 0.0 || self.seen.has_counter() || self.pod_rate.get().is_some();
+        let wait = self.wait();
+        self.seen.age.or((is_known && wait.is_finite()).then_some(wait))
+    }
+
     pub fn waited_for(&self) -> f64 {
         self.spell.map_or(0.0, |spell| self.seen.at - spell.since)
     }
@@ -239,6 +246,9 @@ impl Knowledge {
         } else if self.spell.is_some() {
             let longest = (4.0 * self.trail.recent_seconds()).max(2.0 * self.target());
             self.pod_rate.record_bend(&self.trail, self.waited_for().min(longest), self.seen.at);
+            if self.is_saturated() && self.seen.age.is_none() {
+                self.bottleneck.observe_growth(self.seen.at, self.recent.ready, self.recent.growth);
+            }
         }
     }
 

@@ -40,6 +40,10 @@ impl Estimator {
         Self { goal, window: window.as_secs_f64(), latest: None }
     }
 
+    pub fn latest(&self) -> Option<Estimate> {
+        self.latest.as_ref().map(|(_, estimate)| *estimate)
+    }
+
     pub fn observe(&mut self, seen: Observation) -> Estimate {
         let mut wanted = seen.ready;
         let mut known = match self.latest.take() {
@@ -80,5 +84,7 @@ fn estimate(known: &Knowledge) -> Estimate {
         arrivals: known.seen.has_counter().then(|| known.load.value()),
         pod_rate: known.pod_rate.get(),
         startup_seconds: known.startup.seconds(),
+        goal_seconds: known.target(),
+        wait_seconds: known.shown_wait(),
     }
 }

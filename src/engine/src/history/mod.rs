@@ -16,7 +16,7 @@ pub use self::coverage::Coverage;
 use self::rate::Rate;
 use self::window::Samples;
 pub use self::window::Sampling;
-use crate::estimator::{Estimator, Goal};
+use crate::estimator::{Estimate, Estimator, Goal};
 use crate::formula::Window;
 
 #[derive(Default)]
@@ -32,6 +32,10 @@ impl History {
         let (estimator, began) =
             &mut **self.estimator.get_or_insert_with(|| Box::new((Estimator::new(goal, window), now)));
         (estimator, *began)
+    }
+
+    pub(crate) fn last_estimate(&self) -> Option<Estimate> {
+        self.estimator.as_ref()?.0.latest()
     }
 
     pub(crate) fn rate(&mut self, window: Window) -> &mut Rate {

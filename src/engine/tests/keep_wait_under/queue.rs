@@ -16,6 +16,7 @@ thread_local! {
     /// Absent while the broker is down.
     pub static FACTS: RefCell<Option<Facts>> = const { RefCell::new(None) };
     pub static WAITING_IS_STAND_IN: Cell<bool> = const { Cell::new(false) };
+    pub static AGE_FAILS: Cell<bool> = const { Cell::new(false) };
 }
 
 pub struct Queue;
@@ -59,6 +60,7 @@ impl Source for Queue {
             None => facts.ready.into(),
             Some(Measure::Waiting) => facts.waiting,
             Some(Measure::Running) => facts.running,
+            Some(Measure::Age) if AGE_FAILS.get() => return Err(SourceError::new(ErrorKind::BadReply, "no time")),
             Some(Measure::Age) => facts.age,
             Some(Measure::Arrived) => facts.arrived,
             Some(Measure::Completed) => facts.completed,

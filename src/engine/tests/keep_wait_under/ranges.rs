@@ -126,10 +126,15 @@ fn signals_that_move_with_each_scrape_do_not_mislead() {
 #[test]
 fn it_warns_only_when_more_pods_did_not_help() {
     for (limit, is_expected) in [(1000.0, true), (f64::INFINITY, false)] {
-        let mut world = Stream::new(6, 30, 100.0, 1, |second| if second < 120.0 { 450.0 } else { 3600.0 });
-        world.service.limit = limit;
-        let outcome = Run::new(0.5, &[Completed], 600).through(&mut world);
-        assert_eq!(outcome.estimates.iter().any(|estimate| estimate.more_pods_may_not_help), is_expected);
+        for sees in [&[Completed][..], &[Running], &[]] {
+            for seed in 0..5 {
+                let mut world = Stream::new(6, 30, 100.0, seed, |second| if second < 120.0 { 450.0 } else { 3600.0 });
+                world.service.limit = limit;
+                let outcome = Run::new(0.5, sees, 600).through(&mut world);
+                let has_warned = outcome.estimates.iter().any(|estimate| estimate.more_pods_may_not_help);
+                assert_eq!(has_warned, is_expected, "{sees:?}, seed {seed}: {}", outcome.course());
+            }
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use tidegauge_source::{Context, Registry, Selector};
 
 use crate::closed_loop::{Facts, Run, World};
 use crate::hpas::show;
-use crate::queue::{FACTS, Queue, WAITING_IS_STAND_IN};
+use crate::queue::{AGE_FAILS, FACTS, Queue, WAITING_IS_STAND_IN};
 use crate::worlds::Stream;
 
 const SUPPLIED: &str = "{source: s, queue: {measure: backlog}, keepWaitUnder: 500ms}";
@@ -24,6 +24,7 @@ metrics:
   queued: {{source: s, queue: {{measure: waiting}}}}
   active: {{source: s, queue: {{measure: running}}}}
   done: {{source: s, queue: {{measure: completed}}}}
+  oldest: {{source: s, queue: {{measure: age}}}}
   up: {{source: s, queue: {{}}}}
   pods: {pods}"
     );
@@ -106,7 +107,21 @@ async fn it_scales_through_a_surge_and_shows_its_sum() {
         for words in ["jobs arrive a second", "pods: 0 jobs wait", "pods: a pod does ", "starts in ", "; hence 2"] {
             assert!(steps.contains(words), "{steps}");
         }
+        let last = cluster.engine.last_estimate(&request(&Selector::default())).unwrap();
+        assert!((90.0..110.0).contains(&last.pod_rate.unwrap()), "{last:?}");
+        assert_eq!((last.wait_seconds, last.goal_seconds), (Some(0.0), 0.5));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn it_goes_on_scaling_when_only_the_age_fails() {
+    let mut cluster = Cluster::new("{signals: {waiting: queued, age: oldest}, keepWaitUnder: 500ms}", surge());
+    cluster.scale_for(90).await;
+    AGE_FAILS.set(true);
+    cluster.scale_for(300).await;
+    assert!(cluster.world.service.replicas >= 18 && cluster.world.service.backlog == 0.0);
+    let warnings = cluster.ask().await.unwrap().warnings();
+    assert!(warnings.iter().any(|warning| warning.text.contains("without the oldest job's age")), "{warnings:?}");
 }
 
 #[tokio::test(start_paused = true)]
