@@ -8,7 +8,7 @@ use crate::sale::{MAX_PODS, POD_RATE, Sale, Second};
 use crate::setup::BASELINE;
 
 const SHOWN: [(&str, RGBColor); 3] =
-    [(BASELINE, RGBColor(213, 94, 0)), ("demand", RGBColor(0, 114, 178)), ("floor", RGBColor(0, 158, 115))];
+    [(BASELINE, RGBColor(213, 94, 0)), ("wait", RGBColor(0, 114, 178)), ("floor", RGBColor(0, 158, 115))];
 const GREY: RGBColor = RGBColor(175, 175, 175);
 /// Keeps the file small.
 const SECONDS_PER_POINT: usize = 3;

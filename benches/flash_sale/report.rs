@@ -2,7 +2,7 @@
 
 use crate::sale::Sale;
 use crate::service::Tally;
-use crate::setup::{SETUPS, Setup};
+use crate::setup::{COMPARISONS, Setup};
 
 /// A heading, the decimals to show, and the figure.
 type Measure = (&'static str, usize, fn(&Sale, Tally) -> Option<f64>);
@@ -18,9 +18,9 @@ const MEASURES: [Measure; 7] = [
 ];
 
 /// Markdown: for each set-up, the mean and the range over its Deployments.
-pub fn table(sales: &[Sale]) -> String {
+pub fn table(sales: &[Sale], setups: &[&Setup]) -> String {
     let headings = MEASURES.map(|(heading, ..)| heading).join(" | ");
-    let rows = SETUPS.iter().map(|setup| {
+    let rows = setups.iter().map(|setup| {
         format!("| {} | {} |\n", setup.title, MEASURES.map(|measure| spread(sales, setup, measure)).join(" | "))
     });
     format!("| Set-up | {headings} |\n|---|{}\n{}", "---|".repeat(MEASURES.len()), rows.collect::<String>())
@@ -33,6 +33,22 @@ fn spread(sales: &[Sale], setup: &Setup, (_, decimals, measure): Measure) -> Str
     figures.sort_by(f64::total_cmp);
     let mean = figures.iter().sum::<f64>() / figures.len() as f64;
     format!("{mean:.decimals$} ({:.decimals$}–{:.decimals$})", figures[0], figures[figures.len() - 1])
+}
+
+/// Markdown: the means of each `keepWaitUnder` set-up, as multiples of another's.
+pub fn comparisons(sales: &[Sale]) -> String {
+    let mut table = String::from("| Set-up | Against | Wait over 500 ms | Pod-minutes |\n|---|---|---|---|\n");
+    let title = |name: &str| sales.iter().find(|sale| sale.setup.name == name).map(|sale| sale.setup.title);
+    let total = |name: &str, figure: fn(Tally) -> f64| -> f64 {
+        sales.iter().filter(|sale| sale.setup.name == name).filter_map(|sale| sale.outcome).map(figure).sum()
+    };
+    for (own, other) in COMPARISONS {
+        let (Some(own_title), Some(other_title)) = (title(own), title(other)) else { continue };
+        let ratio = |figure| total(own, figure) / total(other, figure);
+        let (slow, cost) = (ratio(|tally| tally.slow_seconds), ratio(|tally| tally.pod_minutes));
+        table += &format!("| {own_title} | {other_title} | {slow:.2} | {cost:.2} |\n");
+    }
+    table
 }
 
 /// CSV, one row for each Deployment.

@@ -4,9 +4,10 @@ use std::f64::consts::TAU;
 use std::time::Duration;
 
 use crate::service::{Service, Tally};
-use crate::setup::{SETUPS, Setup};
+use crate::setup::Setup;
 
 pub const POD_RATE: f64 = 100.0;
+pub const THREADS_PER_POD: f64 = 50.0;
 const POD_STARTUP: Duration = Duration::from_secs(30);
 pub const MIN_PODS: i32 = 6;
 pub const MAX_PODS: i32 = 60;
@@ -20,9 +21,32 @@ const NOISE: f64 = 0.05;
 pub const SURGE_AT: Duration = Duration::from_secs(120);
 pub const CALM_AT: Duration = Duration::from_secs(600);
 
-const SYNC_PERIOD: Duration = Duration::from_secs(15);
+const COST_DOUBLES_AT: Duration = Duration::from_secs(900);
+
+pub const SYNC_PERIOD: Duration = Duration::from_secs(15);
 /// Quiet load before the sale opens, in which time windows fill and syncs get going. It is not measured.
 pub const WARM_UP: Duration = Duration::from_secs(150);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum World {
+    AsToday,
+    SlowerPods,
+    FasterPods,
+    CostDoubles,
+    /// Both replicas of tidegauge are killed in the surge.
+    Restart,
+}
+
+impl World {
+    fn pod_rate(self, time: Duration) -> f64 {
+        match self {
+            Self::SlowerPods => 80.0,
+            Self::FasterPods => 200.0,
+            Self::CostDoubles if time >= COST_DOUBLES_AT => POD_RATE / 2.0,
+            _ => POD_RATE,
+        }
+    }
+}
 
 pub struct Sale {
     pub name: String,
@@ -49,14 +73,14 @@ pub struct Second {
 
 /// The n-th Deployment of every set-up gets the same noise. Each set-up's surges fall one in each equal part of the
 /// HPA's cycle, at a random place in it, so that a few Deployments give a fair mean.
-pub fn plan(deployments: u32, length: Duration, seed: u64) -> Vec<Sale> {
+pub fn plan(setups: &[&'static Setup], deployments: u32, length: Duration, seed: u64) -> Vec<Sale> {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut sales = Vec::new();
     for number in 0..deployments {
         let seconds =
             (0..(WARM_UP + length).as_secs()).map(|second| Duration::from_secs(second).saturating_sub(WARM_UP));
         let arrivals: Vec<f64> = seconds.map(|time| mean_rate(time) * (1.0 + NOISE * normal(&mut random))).collect();
-        for setup in &SETUPS {
+        for &setup in setups {
             let hpa_at = SYNC_PERIOD.mul_f64(random.f64());
             let phase = SYNC_PERIOD.mul_f64((f64::from(number) + random.f64()) / f64::from(deployments));
             sales.push(Sale {
@@ -99,6 +123,7 @@ impl Sale {
                 return;
             };
             let second_end = Duration::from_secs(second + 1);
+            self.service.pod_rate = self.setup.world.pod_rate(self.service.now.saturating_sub(WARM_UP));
             self.service.run_until(time.min(second_end), arrivals);
             if self.service.now == WARM_UP {
                 self.service.tally = Tally::default();

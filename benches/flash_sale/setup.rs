@@ -5,10 +5,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::sale::{CALM_AT, MAX_PODS, MIN_PODS, POD_RATE, SURGE_AT, SURGE_RATE};
+use crate::sale::{CALM_AT, MAX_PODS, MIN_PODS, POD_RATE, SURGE_AT, SURGE_RATE, World};
 
 pub const NAMESPACE: &str = "shop";
 
+const GOAL: &str = "500ms";
 const BACKLOG_PER_POD: f64 = 800.0;
 /// The share of a pod's rate that a demand HPA aims to use.
 const UTILIZATION: f64 = 0.9;
@@ -28,12 +29,14 @@ pub struct Setup {
     /// Through Prometheus at this interval, or else straight from the pods.
     pub scrape_seconds: Option<u32>,
     pub signal: Signal,
+    pub world: World,
 }
 
 #[derive(PartialEq)]
 pub enum Signal {
     Backlog { up: Rules, down: Rules },
     Demand { believed_pod_rate: f64, has_floor: bool },
+    KeepWaitUnder { has_counter: bool },
 }
 
 /// The stabilization window in seconds, then the one policy: a percentage per so many seconds.
@@ -48,12 +51,20 @@ const fn demand(misjudged_by: f64, has_floor: bool) -> Signal {
 }
 
 const fn setup(name: &'static str, title: &'static str, scrape_seconds: Option<u32>, signal: Signal) -> Setup {
-    Setup { name, title, scrape_seconds, signal }
+    Setup { name, title, scrape_seconds, signal, world: World::AsToday }
+}
+
+const fn formula(name: &'static str, title: &'static str, world: World) -> Setup {
+    Setup { world, ..setup(name, title, None, demand(1.0, false)) }
+}
+
+const fn keep_wait_under(name: &'static str, title: &'static str, has_counter: bool, world: World) -> Setup {
+    Setup { world, ..setup(name, title, None, Signal::KeepWaitUnder { has_counter }) }
 }
 
 pub const BASELINE: &str = "tuned";
 
-pub static SETUPS: [Setup; 9] = [
+pub static SETUPS: [Setup; 19] = [
     setup("first", "Backlog, 30 s scrapes", Some(30), backlog((30, 100, 15), (300, 100, 15))),
     setup(BASELINE, "Backlog, 10 s scrapes, tuned", Some(10), backlog((30, 200, 15), (300, 20, 15))),
     setup("slow", "The same, 20% down a minute", Some(10), backlog((30, 200, 15), (300, 20, 60))),
@@ -63,6 +74,27 @@ pub static SETUPS: [Setup; 9] = [
     setup("under", "Demand, pod rate believed 20% lower", None, demand(0.8, false)),
     setup("over", "Demand, pod rate believed 20% higher", None, demand(1.2, false)),
     setup("floor", "Demand with a floor", None, demand(1.0, true)),
+    keep_wait_under("wait", "keepWaitUnder with a counter", true, World::AsToday),
+    keep_wait_under("gauges", "keepWaitUnder with two gauges", false, World::AsToday),
+    formula("demand-slower", "Pods do 80 a second: demand", World::SlowerPods),
+    keep_wait_under("wait-slower", "Pods do 80 a second: keepWaitUnder", true, World::SlowerPods),
+    formula("demand-faster", "Pods do 200 a second: demand", World::FasterPods),
+    keep_wait_under("wait-faster", "Pods do 200 a second: keepWaitUnder", true, World::FasterPods),
+    formula("demand-double", "Jobs cost double: demand", World::CostDoubles),
+    keep_wait_under("wait-double", "Jobs cost double: keepWaitUnder", true, World::CostDoubles),
+    formula("demand-restart", "Both replicas restart: demand", World::Restart),
+    keep_wait_under("wait-restart", "Both replicas restart: keepWaitUnder", true, World::Restart),
+];
+
+/// Each `keepWaitUnder` set-up, and one that it is measured against.
+pub const COMPARISONS: [(&str, &str); 7] = [
+    ("wait", "demand"),
+    ("gauges", "demand"),
+    ("wait-slower", "demand-slower"),
+    ("wait-faster", "demand-faster"),
+    ("wait-double", "demand-double"),
+    ("wait-restart", "demand-restart"),
+    ("wait-restart", "wait"),
 ];
 
 impl Setup {
@@ -84,15 +116,29 @@ impl Setup {
         let pods = json!({"namespace": NAMESPACE, "selector": format!("app={name}"), "port": pod_port, "path": format!("/{name}")});
         config["sources"][name] = json!({"pods": pods});
         let series = |series: &str| json!({"source": name, "pods": {"series": series}});
-        if !is_demand {
+        if matches!(self.signal, Signal::Backlog { .. }) {
             config["metrics"][name] = series("queue_depth");
             return;
         }
-        config["metrics"][format!("{name}_depth")] = series("queue_depth");
-        config["metrics"][format!("{name}_arrived")] = series("jobs_arrived_total");
-        let formula =
-            format!("peak(rate({name}_arrived, {RATE_WINDOW}) + {name}_depth / {DRAIN_SECONDS}, {PEAK_WINDOW})");
-        config["metrics"][name] = json!({"formula": formula});
+        // A formula would read a hyphen as a minus.
+        let mut input = |of: &str| {
+            let input = format!("{name}_{of}").replace('-', "_");
+            config["metrics"][&input] = series(of);
+            input
+        };
+        let depth = input("queue_depth");
+        config["metrics"][name] = match self.signal {
+            Signal::KeepWaitUnder { has_counter: true } => {
+                json!({"signals": {"waiting": depth, "arrived": input("jobs_arrived_total")}, "keepWaitUnder": GOAL})
+            }
+            Signal::KeepWaitUnder { has_counter: false } => {
+                json!({"signals": {"waiting": depth, "running": input("active_threads")}, "keepWaitUnder": GOAL})
+            }
+            _ => {
+                let rate = format!("rate({}, {RATE_WINDOW})", input("jobs_arrived_total"));
+                json!({"formula": format!("peak({rate} + {depth} / {DRAIN_SECONDS}, {PEAK_WINDOW})")})
+            }
+        };
         if self.has_floor() {
             let at = |time: Duration| (opening + time).strftime("%Y-%m-%dT%H:%M:%S").to_string();
             let from = at(SURGE_AT - Duration::from_secs(45));
@@ -107,6 +153,7 @@ impl Setup {
             Signal::Demand { believed_pod_rate, .. } => {
                 ((believed_pod_rate * UTILIZATION).round(), DEMAND_UP, DEMAND_DOWN)
             }
+            Signal::KeepWaitUnder { .. } => (1.0, DEMAND_UP, DEMAND_DOWN),
         };
         let rules = |(window, percent, period): Rules| {
             let policy = json!({"type": "Percent", "value": percent, "periodSeconds": period});

@@ -6,9 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use futures::future::join_all;
-use tidegauge_lab::{ControlPlane, Process, Reply, external_path, free_port};
-use tokio::io::copy_bidirectional;
-use tokio::net::{TcpListener, TcpStream};
+use tidegauge_lab::{ControlPlane, Process, external_path, free_port, is_ready};
 use tokio::time::sleep;
 
 use super::BINARY;
@@ -34,27 +32,9 @@ impl Replica {
     }
 }
 
-/// Like the kubelet, this verifies no certificate.
-async fn is_ready(port: u16) -> bool {
-    let kubelet = reqwest::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true).build().unwrap();
-    Reply::of(kubelet.get(format!("https://127.0.0.1:{port}/readyz"))).await.status == 200
-}
-
-/// Stands in for kube-proxy: each new connection goes to the first replica that is ready, and stays there.
+/// The port of a Service in front of both.
 pub async fn service(replicas: &[Replica; 2]) -> u16 {
-    let (port, endpoints) = (free_port(), replicas.each_ref().map(|replica| replica.port));
-    let listener = TcpListener::bind(("127.0.0.1", port)).await.unwrap();
-    tokio::spawn(async move {
-        while let Ok((mut client, _)) = listener.accept().await {
-            tokio::spawn(async move {
-                let endpoint = if is_ready(endpoints[0]).await { endpoints[0] } else { endpoints[1] };
-                let mut replica = TcpStream::connect(("127.0.0.1", endpoint)).await?;
-                client.set_nodelay(true).and(replica.set_nodelay(true))?;
-                copy_bidirectional(&mut client, &mut replica).await
-            });
-        }
-    });
-    port
+    tidegauge_lab::service(replicas.each_ref().map(|replica| replica.port)).await
 }
 
 /// Reads a metric through kube-apiserver. Anything but a number fails the test.
