@@ -14,6 +14,15 @@ pub enum Owner {
     Namespace(String),
 }
 
+impl Owner {
+    pub fn namespace(&self) -> Option<&str> {
+        match self {
+            Self::Central => None,
+            Self::Namespace(namespace) => Some(namespace),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Section {

@@ -31,6 +31,7 @@ pub fn link(
         let linked = |indexes: &[usize]| indexes.iter().map(|index| metrics[ids[*index]].clone()).collect();
         let metric = metric(
             definitions[index].name(),
+            definitions[index].id.owner.namespace(),
             unlinked_metrics[index].take()?,
             linked(inputs),
             linked(fallbacks),
@@ -81,6 +82,7 @@ fn calls(unlinked_metrics: &[Option<UnlinkedMetric>]) -> HashMap<Fingerprint, Ar
 
 fn metric(
     name: &str,
+    owner: Option<&str>,
     unlinked: UnlinkedMetric,
     inputs: Vec<Arc<Metric>>,
     fallback_metrics: Vec<Arc<Metric>>,
@@ -114,7 +116,7 @@ fn metric(
                     ..UnlinkedMetric::default()
                 };
                 let name = format!("{name}.{}", signal.as_str());
-                inputs.push(Arc::new(metric(&name, supplied, Vec::new(), Vec::new(), calls)?));
+                inputs.push(Arc::new(metric(&name, owner, supplied, Vec::new(), Vec::new(), calls)?));
                 signals.push(GivenSignal { signal, is_supplied: true });
             }
             // The intervals set the window over which rates are taken.
@@ -126,7 +128,10 @@ fn metric(
             (Origin::KeepWaitUnder { settings, inputs }, placeholders, measured)
         }
     };
-    let readers = unlinked.namespaces.map_or_else(|| inherited_readers(&input_metrics), Readers::Listed);
+    let readers = match owner {
+        Some(namespace) => Readers::Listed(vec![namespace.into()]),
+        None => unlinked.namespaces.map_or_else(|| inherited_readers(&input_metrics), Readers::Listed),
+    };
     let fallbacks: Vec<&Metric> = fallback_metrics.iter().map(Arc::as_ref).collect();
     let decides_for_fallbacks = matches!(readers, Readers::Listed(_));
     let has_restricted_fallback = fallbacks.iter().any(|other| other.readers != Readers::Everyone);
@@ -135,9 +140,11 @@ fn metric(
         || placeholders.iter().any(|name| name == NAMESPACE_PLACEHOLDER)
         || input_metrics.iter().chain(&fallbacks).any(|other| other.varies_by_namespace)
         || (has_restricted_fallback && !decides_for_fallbacks);
+    let when_no_data = unlinked.when_no_data.map(f64::to_bits);
     Some(Metric {
-        fingerprint: fingerprint((name, measured, &unlinked.namespace_label, unlinked.when_no_data.map(f64::to_bits))),
+        fingerprint: fingerprint((owner, name, measured, &unlinked.namespace_label, when_no_data)),
         name: name.into(),
+        owner: owner.map(String::from),
         origin,
         timing: unlinked.timing,
         when_no_data: unlinked.when_no_data,

@@ -14,13 +14,29 @@ use crate::request::Request;
 pub struct Catalog {
     metrics: Vec<Arc<Metric>>,
     by_lowercase_name: HashMap<String, Arc<Metric>>,
+    /// The names of a team's objects that have no good definition, in lower case, each with the reason.
+    refused: HashMap<String, String>,
 }
 
 impl Catalog {
     /// Each metric comes after those that it refers to.
     pub fn new(metrics: Vec<Arc<Metric>>) -> Self {
         let by_lowercase_name = metrics.iter().map(|metric| (metric.name.to_lowercase(), metric.clone())).collect();
-        Self { metrics, by_lowercase_name }
+        Self { metrics, by_lowercase_name, refused: HashMap::new() }
+    }
+
+    /// Answers `name` with `reason`. The name stays taken, or a central metric would answer in its place.
+    pub fn refuse(&mut self, name: &str, reason: String) {
+        self.refused.insert(name.to_lowercase(), reason);
+    }
+
+    /// Whether a metric has the name, or one that was refused.
+    pub fn has_name(&self, name: &str) -> bool {
+        self.get(name).is_some() || self.refused.contains_key(&name.to_lowercase())
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.metrics.is_empty() && self.refused.is_empty()
     }
 
     pub fn metrics(&self) -> &[Arc<Metric>] {
@@ -33,8 +49,8 @@ impl Catalog {
         metric.map(Arc::as_ref)
     }
 
-    /// The metric that answers `request`.
-    pub(crate) fn find(&self, request: &Request<'_>) -> Result<&Metric, Cause> {
+    /// The metric that answers `request`. A hint may also name one of `others`.
+    pub(crate) fn find(&self, request: &Request<'_>, others: Option<&Self>) -> Result<&Metric, Cause> {
         if let Some(namespace) = request.namespace
             && !is_namespace(namespace)
         {
@@ -44,11 +60,17 @@ impl Catalog {
         let is_served = |metric: &Metric| resource.is_none_or(|resource| metric.describing(resource).is_some());
         let is_readable = |metric: &Metric| metric.readers.admit(request.namespace);
         let named = self.get(request.metric);
+        if named.is_none()
+            && let Some(reason) = self.refused.get(&request.metric.to_lowercase())
+        {
+            return Err(Cause::NotAccepted { metric: request.metric.into(), reason: reason.clone() });
+        }
         let hint = match named {
             Some(metric) if is_readable(metric) && is_served(metric) => return Ok(metric),
             Some(metric) if is_readable(metric) => Some(Hint::NotDescribed(metric.name.clone())),
             _ => {
-                let offered = self.metrics.iter().filter(|metric| is_readable(metric) && is_served(metric));
+                let all = others.into_iter().chain([self]).flat_map(Self::metrics);
+                let offered = all.filter(|metric| is_readable(metric) && is_served(metric));
                 closest(request.metric, offered.map(|metric| metric.name.as_str()))
                     .map(|name| Hint::Similar(name.into()))
             }

@@ -134,6 +134,10 @@ impl Hpas {
         all
     }
 
+    pub(crate) fn of_namespace(&self, name: &str) -> Vec<Arc<WatchedHpa>> {
+        self.0.read().namespaces.get(name).into_iter().flat_map(|namespace| namespace.hpas.values().cloned()).collect()
+    }
+
     pub(crate) fn is_asked(&self, request: &Request<'_>) -> bool {
         let inner = self.0.read();
         let namespace = request.namespace.and_then(|name| inner.namespaces.get(name));

@@ -18,6 +18,8 @@ const SHORTEST_SAMPLING_STEP: Duration = Duration::from_millis(100);
 #[derive(Clone)]
 pub struct Metric {
     pub name: String,
+    /// The namespace whose object defines it. Absent in the central config.
+    pub owner: Option<String>,
     pub origin: Origin,
     pub timing: Timing,
     pub when_no_data: Option<f64>,
@@ -31,8 +33,8 @@ pub struct Metric {
     pub placeholders: Vec<String>,
     /// Whether two namespaces can get different answers.
     pub varies_by_namespace: bool,
-    /// Covers the name and what is measured, but not how we connect, nor `fallback` or `floor`: editing those loses no
-    /// history.
+    /// Covers the owner, the name and what is measured, but not how we connect, nor `fallback` or `floor`: editing
+    /// those loses no history.
     pub fingerprint: Fingerprint,
 }
 
@@ -120,6 +122,14 @@ pub struct Describes {
 }
 
 impl Metric {
+    /// Tells it from the metrics of other owners: a team's is `NAMESPACE/NAME`.
+    pub fn full_name(&self) -> String {
+        match &self.owner {
+            Some(namespace) => format!("{namespace}/{}", self.name),
+            None => self.name.clone(),
+        }
+    }
+
     pub fn describing(&self, resource: &str) -> Option<&Describes> {
         self.describes.iter().find(|describes| describes.resource == resource)
     }

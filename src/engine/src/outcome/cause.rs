@@ -9,6 +9,15 @@ use crate::estimator::Doubt;
 pub enum Cause {
     BadNamespace(String),
     UnknownMetric(Box<UnknownMetric>),
+    /// A team's object has the name, but no good definition.
+    NotAccepted {
+        metric: String,
+        reason: String,
+    },
+    /// The namespace's own objects are not known, and any name may be one of theirs.
+    NotListed {
+        namespace: String,
+    },
     Placeholder {
         metric: String,
         name: String,
@@ -165,6 +174,8 @@ impl Cause {
                 Some(Hint::NotDescribed(_)) => Code::NotDescribed,
                 Some(Hint::Similar(_)) | None => Code::UnknownMetric,
             },
+            Self::NotAccepted { .. } => Code::NotAccepted,
+            Self::NotListed { .. } => Code::NotListed,
             Self::Placeholder { .. } => Code::UnfilledPlaceholder,
             Self::Origin { problem, .. } => problem.code(),
             Self::KeepWaitUnder { fault, .. } => match &**fault {

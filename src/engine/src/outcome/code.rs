@@ -38,6 +38,10 @@ pub enum Code {
     SelectorTermIgnored,
     MorePodsMayNotHelp,
 
+    // A team's objects cannot answer.
+    NotAccepted,
+    NotListed,
+
     // The server's own, from before or after the engine.
     NoObjects,
     WatchFailed,

@@ -20,6 +20,10 @@ impl Display for Cause {
         match self {
             Self::BadNamespace(name) => write!(f, "{:?} is not the name of a namespace", one_line(name, 80)),
             Self::UnknownMetric(unknown) => unknown.fmt(f),
+            Self::NotAccepted { metric, reason } => write!(f, "{metric}: its Metric is not accepted: {reason}"),
+            Self::NotListed { namespace } => {
+                write!(f, "the Metrics of namespace {namespace} are not listed yet; if this lasts, see tidegauge's log")
+            }
             Self::Placeholder { metric, name, problem } => {
                 write!(f, "{metric}: the placeholder <<{name}>> ")?;
                 match problem {

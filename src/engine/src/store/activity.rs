@@ -40,7 +40,10 @@ pub struct Point {
 
 #[derive(Clone, Debug)]
 pub struct MetricReport {
+    /// A team's is `NAMESPACE/NAME`.
     pub name: String,
+    /// The namespace whose object defines it. Absent in the central config.
+    pub owner: Option<String>,
     /// The source's name; absent for a formula.
     pub source: Option<String>,
     /// The source's kind, `formula` or `keepWaitUnder`.
@@ -62,7 +65,8 @@ impl Activity {
     pub fn report(&self, metric: &Metric, backend: Option<BackendReport>) -> MetricReport {
         let source = metric.query().map(|query| &query.call.backend);
         MetricReport {
-            name: metric.name.clone(),
+            name: metric.full_name(),
+            owner: metric.owner.clone(),
             source: source.map(|source| source.name.clone()),
             kind: match &metric.origin {
                 Origin::Source(query) => query.call.backend.kind,
@@ -127,8 +131,10 @@ impl Activity {
         }
         self.logged = Some((state, now));
         match cause {
-            Some(cause) => tracing::warn!(metric = metric.name, state = state.as_str(), %cause, "metric changed state"),
-            None => tracing::info!(metric = metric.name, state = state.as_str(), "metric changed state"),
+            Some(cause) => {
+                tracing::warn!(metric = metric.full_name(), state = state.as_str(), %cause, "metric changed state")
+            }
+            None => tracing::info!(metric = metric.full_name(), state = state.as_str(), "metric changed state"),
         }
     }
 

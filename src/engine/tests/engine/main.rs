@@ -11,6 +11,7 @@ mod hpas;
 mod objects;
 mod schedules;
 mod scripted;
+mod teams;
 mod windows;
 
 use std::sync::Arc;

@@ -143,6 +143,9 @@ impl Server {
             Page::Readiness if self.api.engine.hpas().watch() == HpaWatch::Starting => {
                 return Err(Status::new(StatusCode::SERVICE_UNAVAILABLE, "the HPAs are not listed yet"));
             }
+            Page::Readiness if self.api.engine.is_listing_teams() => {
+                return Err(Status::new(StatusCode::SERVICE_UNAVAILABLE, "the teams' objects are not listed yet"));
+            }
             Page::Liveness | Page::Readiness => return Ok(reply::typed(HeaderValue::from_static(PLAIN_TEXT), "ok")),
             Page::OwnMetrics => return Ok(self.api.admin.clone().metrics().await),
             Page::Groups => match accept::choose(headers, |_| true)? {

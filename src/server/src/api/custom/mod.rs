@@ -59,7 +59,7 @@ impl Described {
 impl CustomRequest<'_> {
     pub async fn answer(&self, engine: &Engine, lister: Option<&ObjectLister>) -> Result<Response, Status> {
         let CustomRoute { namespace, resource, metric, .. } = self.route;
-        let catalog = engine.catalog();
+        let catalog = engine.catalog_for(namespace, metric);
         let readable =
             catalog.get(metric).filter(|found| namespace.is_none_or(is_namespace) && found.readers.admit(namespace));
         let described = match readable.and_then(|found| found.describing(resource)) {
