@@ -16,6 +16,11 @@ use crate::{ErrorKind, SourceError};
 pub trait AddressPolicy: Send + Sync {
     /// `name` is what the settings or the backend called the server, and `address` is what it resolved to.
     async fn check(&self, name: &str, address: SocketAddr) -> Result<(), SourceError>;
+
+    /// The namespace of the team that wrote the source.
+    fn namespace(&self) -> Option<&str> {
+        None
+    }
 }
 
 /// Cheap to clone. The default one confines nothing, and its tasks never end.
@@ -43,6 +48,11 @@ impl Host {
     /// [`Self::resolve`] gives it, and reads no file, variable or identity of the process.
     pub fn is_confined(&self) -> bool {
         self.policy.is_some()
+    }
+
+    /// The only namespace whose objects a confined source may look at.
+    pub fn namespace(&self) -> Option<&str> {
+        self.policy.as_ref()?.namespace()
     }
 
     /// Runs `task` until it is done, or the source has left the config. It needs a runtime, so call it in a fetch.

@@ -3,6 +3,7 @@
 //! A source turns settings into labelled samples. It does not cache, retry or know Kubernetes' wire types: the
 //! engine does all that. `docs/adding-a-source.md` walks through a whole one.
 
+mod allowed;
 mod error;
 mod host;
 mod measure;
@@ -17,6 +18,8 @@ mod source;
 mod template;
 pub mod text;
 
+#[doc(hidden)]
+pub use allowed::Allowed;
 pub use error::{ErrorKind, SettingError, SettingErrors, SourceError};
 pub use host::{AddressPolicy, Host, HostGuard};
 pub use measure::Measure;

@@ -3,6 +3,7 @@
 pub mod autoscaler;
 pub mod certificates;
 mod error;
+mod fence;
 pub mod inspect;
 mod kubeconfig;
 pub mod pod;
@@ -12,4 +13,5 @@ pub mod user;
 pub mod watch;
 
 pub use self::error::describe;
+pub use self::fence::Fence;
 pub use self::kubeconfig::{client, kubectl_config, own_token, server_config};

@@ -9,7 +9,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidegauge_kit::client::{Address, Endpoint, Reply, http_settings};
+use tidegauge_kit::client::{Address, Endpoint, NAMESPACE, Reply, http_settings, namespace_of};
 use tidegauge_kit::extract::{self, Aggregate, Extraction, ExtractionKeys};
 use tidegauge_source::{Arguments, Context, Host, Query, Reading, SettingErrors, Source, SourceError, Timing};
 
@@ -53,6 +53,8 @@ pub(crate) struct HttpQuery {
     address: Address,
     request: RequestTemplate,
     extraction: Arc<Extraction>,
+    /// Whether the source's headers hold `<<namespace>>`.
+    is_pinned: bool,
 }
 
 #[async_trait]
@@ -63,7 +65,9 @@ impl Source for Http {
     type Query = HttpQuery;
 
     fn build(settings: Settings, _: &Context) -> Result<Self, SettingErrors> {
-        Endpoint::for_source(&settings.url, &settings.client()).map(Self)
+        let mut client = settings.client();
+        client.fills_namespace = true;
+        Endpoint::for_source(&settings.url, &client).map(Self)
     }
 
     fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
@@ -88,7 +92,7 @@ impl Source for Http {
         let request = errors.keep(RequestTemplate::new(&address, &path, keys.method, keys.body));
         let extraction = errors.keep(Extraction::new(extraction));
         let (Some(request), Some(extraction)) = (request, extraction) else { return Err(errors) };
-        Ok(HttpQuery { address, request, extraction: extraction.into() })
+        Ok(HttpQuery { address, request, extraction: extraction.into(), is_pinned: self.0.is_pinned() })
     }
 
     fn timeout(&self) -> Duration {
@@ -119,7 +123,8 @@ impl Http {
         arguments: &Arguments,
     ) -> Result<Vec<Result<Reading, SourceError>>, SourceError> {
         let deadline = tokio::time::Instant::now() + self.timeout();
-        let request = query.request.fill(&query.address, query.extraction.accept(), arguments)?;
+        let mut request = query.request.fill(&query.address, query.extraction.accept(), arguments)?;
+        request.namespace = namespace_of(arguments).map(str::to_owned);
         let reply = self.0.call(request).await?;
         let arguments = arguments.clone();
         let apply = move |reply: &Reply| {
@@ -131,7 +136,11 @@ impl Http {
 
 impl Query for HttpQuery {
     fn placeholders(&self) -> Vec<String> {
-        self.request.placeholders().chain(self.extraction.placeholders()).collect()
+        let mut names: Vec<String> = self.request.placeholders().chain(self.extraction.placeholders()).collect();
+        if self.is_pinned {
+            names.push(NAMESPACE.to_owned());
+        }
+        names
     }
 
     fn describe(&self, arguments: &Arguments) -> String {

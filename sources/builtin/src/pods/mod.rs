@@ -28,6 +28,7 @@ use tidegauge_kit::client::Client;
 use tidegauge_kit::extract::{Extraction, ExtractionKeys};
 
 pub(crate) struct Pods {
+    namespace: String,
     /// Such as `app=web in namespace shop`.
     selection: String,
     /// Absent when there is no cluster.
@@ -63,11 +64,15 @@ impl Source for Pods {
             large_pages: Arc::new(Semaphore::new(LARGE_PAGES_AT_ONCE)),
             scraper: Scraper::new(min_coverage, client.timeout()),
             client,
+            namespace,
         })
     }
 
     fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
-        self.client.attach(host)
+        let mut errors = SettingErrors::default();
+        errors.keep(settings::check_namespace(&self.namespace, host));
+        errors.keep(self.client.attach(host));
+        errors.or(Some(()))
     }
 
     fn identity(&self) -> Vec<String> {

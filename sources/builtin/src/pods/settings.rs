@@ -6,7 +6,7 @@ use std::fmt;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Deserialize, Deserializer, Visitor};
-use tidegauge_source::{Selector, SettingErrors, is_namespace};
+use tidegauge_source::{Host, Selector, SettingErrors, is_namespace};
 
 use super::merge::Coverage;
 use super::page::{Location, Port};
@@ -89,6 +89,18 @@ impl PodsSettings {
             })
         };
         errors.or(assemble())
+    }
+}
+
+/// Even with every connection refused, a team would learn the names and the number of another's pods.
+pub(super) fn check_namespace(namespace: &str, host: &Host) -> Result<(), SettingErrors> {
+    match host.namespace() {
+        Some(own) if own != namespace => Err(SettingErrors::one(
+            "namespace",
+            "a source of a namespace reads only that namespace's pods",
+            format!("write {own}"),
+        )),
+        _ => Ok(()),
     }
 }
 

@@ -17,7 +17,7 @@ use replicas::Replicas;
 use settings::Settings;
 use tidegauge_kit::prometheus::Api;
 
-use tidegauge_kit::client::{Endpoint, bad_reply};
+use tidegauge_kit::client::{Endpoint, NAMESPACE, bad_reply, namespace_of};
 
 const MAX_DESCRIBED_CHARS: usize = 2000;
 
@@ -40,6 +40,8 @@ pub(crate) struct Keys {
 pub(crate) struct InstantQuery {
     promql: Promql,
     probe: Option<StalenessProbe>,
+    /// Whether the source's headers or parameters hold `<<namespace>>`.
+    is_pinned: bool,
 }
 
 #[async_trait]
@@ -67,7 +69,7 @@ impl Source for Prometheus {
     fn prepare(&self, keys: Keys, _: Timing) -> Result<InstantQuery, SettingErrors> {
         let promql = Promql::parse(&keys.query)?;
         let probe = keys.max_sample_age.map(|limit| StalenessProbe::new(&promql, limit)).transpose()?;
-        Ok(InstantQuery { promql, probe })
+        Ok(InstantQuery { promql, probe, is_pinned: self.api.is_pinned() || self.replicas.is_pinned() })
     }
 
     fn timeout(&self) -> Duration {
@@ -87,9 +89,10 @@ impl Prometheus {
         query: &InstantQuery,
         arguments: &Arguments,
     ) -> Result<Reading, SourceError> {
-        let reading = self.api.query(replica, query.promql.fill(arguments));
+        let namespace = namespace_of(arguments);
+        let reading = self.api.query(replica, query.promql.fill(arguments), namespace);
         let Some(probe) = &query.probe else { return reading.await };
-        let (reading, probed) = tokio::join!(reading, self.api.query(replica, probe.fill(arguments)));
+        let (reading, probed) = tokio::join!(reading, self.api.query(replica, probe.fill(arguments), namespace));
         // A mistake in the query is in the probe too, and is easier to read in the query's own error.
         let reading = reading?;
         match probe.staleness(&probed?, arguments) {
@@ -101,7 +104,11 @@ impl Prometheus {
 
 impl Query for InstantQuery {
     fn placeholders(&self) -> Vec<String> {
-        self.promql.placeholders()
+        let mut names = self.promql.placeholders();
+        if self.is_pinned {
+            names.push(NAMESPACE.to_owned());
+        }
+        names
     }
 
     fn describe(&self, arguments: &Arguments) -> String {

@@ -30,6 +30,10 @@ impl Replicas {
         self.endpoints.iter().map(|endpoint| endpoint.identity(parameters)).collect()
     }
 
+    pub(super) fn is_pinned(&self) -> bool {
+        self.endpoints.iter().any(Endpoint::is_pinned)
+    }
+
     pub(super) fn timeout(&self) -> Duration {
         self.timeout
     }

@@ -16,7 +16,8 @@ http_settings! {
     pub(crate) struct Settings {
         /// The server, with its path prefix if it has one, or a list of replicas to fail over between.
         url: OneOrMany,
-        /// More parameters to send with each query, each with one value or a list.
+        /// More parameters to send with each query, each with one value or a list. These and `headers` may hold
+        /// `<<namespace>>`.
         parameters: Option<BTreeMap<String, Value>>,
         /// Serve a reply that the server marks as partial, as a lower bound, where it would be a failure.
         #[serde(default)]
@@ -27,7 +28,8 @@ http_settings! {
 impl Settings {
     pub(super) fn replicas(&self) -> Result<Replicas, SettingErrors> {
         let mut errors = SettingErrors::default();
-        let client = self.client();
+        let mut client = self.client();
+        client.fills_namespace = true;
         let urls = self.url.clone().with_fields("url");
         let addresses: Vec<_> = urls.iter().map(|(field, url)| api::address(field, url)).collect();
         let has_https = addresses.iter().any(|address| address.as_ref().map_or(true, |address| address.is_https()));

@@ -13,6 +13,7 @@ mod stream;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use tidegauge_kit::client::LocalSecrets;
 use tidegauge_source::{
     Arguments, Context, Host, Measure, Query, Reading, SettingErrors, Source, SourceError, Template, Timing,
 };
@@ -24,8 +25,7 @@ use self::queue::Scans;
 
 pub(crate) struct Redis {
     client: Client,
-    /// The fields that a confined source may not have as they are.
-    local_secrets: Vec<&'static str>,
+    local_secrets: LocalSecrets,
     hints: KeyHints,
     scans: Scans,
 }
@@ -44,14 +44,7 @@ impl Source for Redis {
 
     fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
         self.client.attach(host);
-        let mut errors = SettingErrors::default();
-        if host.is_confined() {
-            for field in &self.local_secrets {
-                let message = "a source of a namespace cannot read the server's files or variables";
-                errors.push(*field, message, "give the value in another way");
-            }
-        }
-        errors.or(Some(()))
+        self.local_secrets.check(host)
     }
 
     fn identity(&self) -> Vec<String> {

@@ -9,7 +9,7 @@ use tidegauge_source::{Host, Period, Secret, SettingErrors};
 use url::Url;
 
 use super::client::{Address, Client, ConnectOptions, Discovery, Sentinels};
-use tidegauge_kit::client::{checked_timeout, refuse_lookalikes};
+use tidegauge_kit::client::{LocalSecrets, checked_timeout, refuse_lookalikes};
 use tidegauge_kit::one_or_many::OneOrMany;
 use tidegauge_kit::tls::{Tls, TlsSettings};
 
@@ -64,17 +64,16 @@ struct Shared {
 }
 
 impl Settings {
-    /// The fields whose secret lies in a file or a variable of this process.
-    pub fn local_secrets(&self) -> Vec<&'static str> {
-        let mut secrets = vec![("username", &self.username), ("password", &self.password)];
+    pub fn local_secrets(&self) -> LocalSecrets {
+        let mut secrets = LocalSecrets::default();
+        secrets.note("username", self.username.as_ref());
+        secrets.note("password", self.password.as_ref());
         if let Some(sentinel) = &self.sentinel {
-            secrets.extend([("sentinel.username", &sentinel.username), ("sentinel.password", &sentinel.password)]);
+            secrets.note("sentinel.username", sentinel.username.as_ref());
+            secrets.note("sentinel.password", sentinel.password.as_ref());
         }
-        if let Some(tls) = &self.tls {
-            secrets.extend([("tls.ca", &tls.ca), ("tls.cert", &tls.cert), ("tls.key", &tls.key)]);
-        }
-        secrets.retain(|(_, secret)| !matches!(secret, None | Some(Secret::Inline(_))));
-        secrets.into_iter().map(|(field, _)| field).collect()
+        secrets.note_tls(self.tls.as_ref());
+        secrets
     }
 
     pub fn into_client(self) -> Result<Client, SettingErrors> {

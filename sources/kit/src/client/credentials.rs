@@ -6,7 +6,7 @@ use tidegauge_source::{ErrorKind, Secret, SettingErrors, SourceError};
 
 use super::redactor::Redactor;
 use super::request::sensitive;
-use super::{Address, Auth, BasicAuth, ClientSettings, refuse_lookalikes};
+use super::{Address, Auth, BasicAuth, ClientSettings, pin, refuse_lookalikes};
 
 const ONE_LOGIN: &str = "keep one of auth, bearerToken, basicAuth, an Authorization header and a user in the URL";
 
@@ -30,6 +30,12 @@ impl Credentials {
             principal: settings.auth.as_ref().map(Auth::principal),
             url_query_values: Vec::new(),
         };
+        for (name, value) in &settings.headers {
+            if is_pinned(value) && !settings.fills_namespace {
+                let message = "only the sources prometheus and http fill <<namespace>> in a header";
+                errors.push(format!("headers.{name}"), message, "write the value out");
+            }
+        }
         if credentials.logins() > 1 {
             let field = if settings.auth.is_some() {
                 "auth"
@@ -45,6 +51,10 @@ impl Credentials {
 
     pub(super) fn headers(&self) -> impl Iterator<Item = (&str, &Secret)> {
         self.headers.iter().map(|(name, value)| (name.as_str(), value))
+    }
+
+    pub(super) fn is_pinned(&self) -> bool {
+        self.headers.iter().any(|(_, value)| is_pinned(value))
     }
 
     /// Who is calling, where the config itself says so.
@@ -71,11 +81,14 @@ impl Credentials {
         Ok(())
     }
 
-    pub(super) fn reveal(&self) -> Result<(HeaderMap, Redactor), SourceError> {
+    pub(super) fn reveal(&self, namespace: Option<&str>) -> Result<(HeaderMap, Redactor), SourceError> {
         let mut headers = HeaderMap::new();
         let mut secrets = self.url_query_values.clone();
         for (name, secret) in &self.headers {
-            let value = secret.reveal()?;
+            let mut value = secret.reveal()?;
+            if is_pinned(secret) {
+                value = pin::fill(&value, namespace)?;
+            }
             headers.append(name, sensitive(name, &value)?);
             // A backend may echo the token of `Token abc` without its scheme.
             secrets.extend(value.split_once(' ').map(|(_, token)| token.to_owned()));
@@ -99,6 +112,10 @@ impl Credentials {
         }
         Ok((headers, Redactor::default().with(secrets)))
     }
+}
+
+fn is_pinned(value: &Secret) -> bool {
+    matches!(value, Secret::Inline(text) if pin::is_pinned(text))
 }
 
 fn header(name: &str, value: &Secret) -> Result<(HeaderName, Secret), SettingErrors> {

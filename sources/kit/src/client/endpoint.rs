@@ -103,6 +103,12 @@ impl Endpoint {
         &self.address
     }
 
+    /// Internal. Whether a header holds `<<namespace>>`. Every query then has that placeholder.
+    #[doc(hidden)]
+    pub fn is_pinned(&self) -> bool {
+        self.client.credentials().is_pinned()
+    }
+
     /// The time within which each call ends.
     pub fn timeout(&self) -> Duration {
         self.client.timeout()
@@ -136,7 +142,7 @@ impl Endpoint {
         let place = shown(&request.url);
         let work = async {
             let mut guard = PoolGuard { client: &self.client, was_answered: false };
-            let response = self.client.session()?.send(request).await?;
+            let response = self.client.session_for(request.namespace.as_deref())?.send(request).await?;
             guard.was_answered = true;
             read(response).await
         };

@@ -9,7 +9,9 @@ mod credentials;
 mod endpoint;
 mod failure;
 mod html;
+mod local_secrets;
 mod lookalikes;
+pub(crate) mod pin;
 mod pool;
 mod redactor;
 mod request;
@@ -21,6 +23,7 @@ mod signer;
 
 pub use auth::{Auth, OAuth2Settings, OAuth2Tokens};
 pub use endpoint::{Endpoint, EndpointSettings};
+pub use local_secrets::LocalSecrets;
 pub use request::Request;
 pub use response::Reply;
 pub use settings::{BasicAuth, ClientSettings};
@@ -35,9 +38,10 @@ pub use reqwest::{Method, StatusCode, Url, header};
 #[doc(hidden)]
 pub use self::{
     address::Address,
-    auth::{AwsSettings, aws_error, aws_url, check_aws_region},
+    auth::{AwsSettings, BearerTokens, aws_error, aws_url, check_aws_region},
     failure::{bad_reply, not_json},
     lookalikes::refuse_lookalikes,
+    pin::{NAMESPACE, namespace_of},
     redactor::is_secret_parameter,
     response::Response,
     session::{Client, Session},

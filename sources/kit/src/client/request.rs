@@ -17,13 +17,16 @@ pub struct Request {
     pub headers: HeaderMap,
     /// Absent for a GET.
     pub body: Option<String>,
+    /// Internal. It fills `<<namespace>>` in the source's own headers.
+    #[doc(hidden)]
+    pub namespace: Option<String>,
 }
 
 impl Request {
     /// A GET with `accept` as its `Accept` header.
     pub fn get(url: Url, accept: &'static str) -> Self {
         let headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(accept))]);
-        Self { method: Method::GET, url, headers, body: None }
+        Self { method: Method::GET, url, headers, body: None, namespace: None }
     }
 
     /// Turns it into a POST.

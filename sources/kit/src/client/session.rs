@@ -15,7 +15,7 @@ use super::failure::is_denial;
 use super::pool::{Destination, Pool};
 use super::redactor::{Redactor, is_secret_parameter};
 use super::signer::{self, Signer};
-use super::{Address, Auth, ClientSettings, Request, Response, checked_timeout};
+use super::{Address, Auth, ClientSettings, LocalSecrets, Request, Response, checked_timeout};
 use crate::tls::{self, Tls};
 
 const MAX_REDIRECTS: usize = 5;
@@ -26,8 +26,7 @@ pub struct Client {
     /// Absent for plain HTTP.
     tls: Option<Tls>,
     credentials: Credentials,
-    /// The fields whose secret is in a file or a variable of this process.
-    local_secrets: Vec<String>,
+    local_secrets: LocalSecrets,
     /// Kept until a signer is set in its place, since `signer` must be made anew for each host.
     auth: Option<Auth>,
     signer: Option<Arc<dyn Signer>>,
@@ -81,12 +80,7 @@ impl Client {
     /// As [`super::Endpoint::attach`].
     pub fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
         let mut errors = SettingErrors::default();
-        if host.is_confined() {
-            for field in &self.local_secrets {
-                let message = "a source of a namespace cannot read the server's files or variables";
-                errors.push(field, message, "give the value in another way");
-            }
-        }
+        errors.keep(self.local_secrets.check(host));
         if let Some(auth) = &self.auth {
             self.signer = errors.keep(auth.signer(host, self.timeout));
         }
@@ -112,7 +106,11 @@ impl Client {
 
     /// Reads the secrets as they are now. Take one session for each fetch, however many requests that makes.
     pub fn session(&self) -> Result<Session, SourceError> {
-        let (headers, redactor) = self.credentials.reveal()?;
+        self.session_for(None)
+    }
+
+    pub(super) fn session_for(&self, namespace: Option<&str>) -> Result<Session, SourceError> {
+        let (headers, redactor) = self.credentials.reveal(namespace)?;
         Ok(Session { pool: self.pool()?, headers, redactor, signer: self.signer.clone() })
     }
 

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tidegauge_source::{Period, Secret, SettingErrors};
 
-use super::Auth;
+use super::{Auth, LocalSecrets};
 use crate::tls::TlsSettings;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -28,6 +28,9 @@ pub struct ClientSettings {
     pub basic_auth: Option<BasicAuth>,
     /// A sign-in to a cloud or an OAuth2 server.
     pub auth: Option<Auth>,
+    /// Internal. Whether the source gives each request its namespace, so that `headers` may hold `<<namespace>>`.
+    #[doc(hidden)]
+    pub fills_namespace: bool,
 }
 
 /// HTTP's basic authentication.
@@ -42,28 +45,18 @@ pub struct BasicAuth {
 }
 
 impl ClientSettings {
-    /// The fields whose secret is in a file or a variable of this process.
-    pub(super) fn local_secrets(&self) -> Vec<String> {
-        let mut fields = Vec::new();
-        let mut note = |field: &str, secret: Option<&Secret>| {
-            if let Some(Secret::File(_) | Secret::Env(_)) = secret {
-                fields.push(field.to_owned());
-            }
-        };
-        note("bearerToken", self.bearer_token.as_ref());
+    pub(super) fn local_secrets(&self) -> LocalSecrets {
+        let mut secrets = LocalSecrets::default();
+        secrets.note("bearerToken", self.bearer_token.as_ref());
         for (name, value) in &self.headers {
-            note(&format!("headers.{name}"), Some(value));
+            secrets.note(&format!("headers.{name}"), Some(value));
         }
         if let Some(login) = &self.basic_auth {
-            note("basicAuth.username", Some(&login.username));
-            note("basicAuth.password", Some(&login.password));
+            secrets.note("basicAuth.username", Some(&login.username));
+            secrets.note("basicAuth.password", Some(&login.password));
         }
-        if let Some(tls) = &self.tls {
-            note("tls.ca", tls.ca.as_ref());
-            note("tls.cert", tls.cert.as_ref());
-            note("tls.key", tls.key.as_ref());
-        }
-        fields
+        secrets.note_tls(self.tls.as_ref());
+        secrets
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tidegauge_source::{ErrorKind, Period, Reading, SettingErrors, SourceError};
 
-use crate::client::{Address, ClientSettings, Endpoint, Reply, Request, not_json};
+use crate::client::{Address, ClientSettings, Endpoint, Reply, Request, not_json, pin};
 
 /// Proxies refuse URLs from about 8 KiB. Below this a query goes by GET, which is all that some of them allow.
 const MAX_FORM_BYTES_IN_URL: usize = 4000;
@@ -31,9 +31,21 @@ fn encode<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
 }
 
 impl Api {
-    pub async fn query(&self, server: &Endpoint, promql: String) -> Result<Reading, SourceError> {
+    /// Whether a parameter holds `<<namespace>>`.
+    pub fn is_pinned(&self) -> bool {
+        self.parameters.iter().any(|(_, value)| pin::is_pinned(value))
+    }
+
+    /// `namespace` fills `<<namespace>>` in the parameters and in the server's headers.
+    pub async fn query(
+        &self,
+        server: &Endpoint,
+        promql: String,
+        namespace: Option<&str>,
+    ) -> Result<Reading, SourceError> {
         let allow_partial = self.allow_partial;
-        self.call(server, "query", &[("query", &promql)], move |reply| reply::reading(reply, allow_partial)).await
+        let parse = move |reply: &Reply| reply::reading(reply, allow_partial);
+        self.call(server, "query", &[("query", &promql)], namespace, parse).await
     }
 
     async fn call<T: Send + 'static>(
@@ -41,17 +53,23 @@ impl Api {
         server: &Endpoint,
         endpoint: &str,
         form: &[(&str, &str)],
+        namespace: Option<&str>,
         parse: impl FnOnce(&Reply) -> Result<T, SourceError> + Send + 'static,
     ) -> Result<T, SourceError> {
+        let mut filled = Vec::new();
+        for (name, value) in &self.parameters {
+            filled.push((name, pin::fill(value, namespace)?));
+        }
         // These stay in the URL even of a POST, since that is where a tenancy proxy looks for them.
-        let parameters = encode(self.parameters.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+        let parameters = encode(filled.iter().map(|(name, value)| (name.as_str(), value.as_str())));
         let form = encode(form.iter().copied());
         let url = |query: &str| server.address().join(&format!("/api/v1/{endpoint}?{}", query.trim_matches('&')));
-        let request = if form.len() <= MAX_FORM_BYTES_IN_URL {
+        let mut request = if form.len() <= MAX_FORM_BYTES_IN_URL {
             Request::get(url(&format!("{form}&{parameters}"))?, JSON)
         } else {
             Request::get(url(&parameters)?, JSON).posting("application/x-www-form-urlencoded", form)
         };
+        request.namespace = namespace.map(str::to_owned);
         let parsed = server.call(request).await?.parse(parse).await?;
         parsed.map_err(|error| SourceError::new(error.kind(), format!("{}: {error}", server.address())))
     }
@@ -75,5 +93,5 @@ pub async fn prometheus_api(
         let (data, _) = reply::open::<&serde_json::value::RawValue>(reply, &text, false)?;
         serde_json::from_str(data.get()).map_err(|error| not_json(&text, &error))
     };
-    Api::default().call(&server, endpoint, parameters, data).await
+    Api::default().call(&server, endpoint, parameters, None, data).await
 }

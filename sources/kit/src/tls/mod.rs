@@ -1,5 +1,6 @@
 //! The `tls` settings that every source takes, and a rustls config made of them.
 
+mod encryption;
 mod verify;
 
 use std::sync::{Arc, LazyLock};
@@ -13,6 +14,8 @@ use serde::Deserialize;
 use tidegauge_source::{ErrorKind, Secret, SettingErrors, SourceError};
 
 use crate::pem;
+#[doc(hidden)]
+pub use encryption::{Encryption, explain_io};
 use verify::Verifier;
 pub use verify::explain;
 

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use redis::{Cmd, Value};
-use rustls::pki_types::ServerName;
 use tidegauge_source::{ErrorKind, Host, Secret, SourceError};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -80,16 +79,7 @@ impl Connection {
             .and_then(|socket| socket.set_nodelay(true).map(|()| socket))
             .map_err(failed)?;
         let stream: Box<dyn Stream> = match &options.tls {
-            Some(tls) => {
-                let name = match tls.server_name() {
-                    Some(name) => name.clone(),
-                    None => {
-                        ServerName::try_from(address.host.clone()).map_err(|error| failed(io::Error::other(error)))?
-                    }
-                };
-                let connector = tokio_rustls::TlsConnector::from(tls.config()?);
-                Box::new(connector.connect(name, socket).await.map_err(failed)?)
-            }
+            Some(tls) => Box::new(tls.towards(&address.host)?.start(socket).await.map_err(failed)?),
             None => Box::new(socket),
         };
         let is_encrypted = options.tls.is_some();
@@ -187,8 +177,8 @@ impl Connection {
 }
 
 fn cause(error: &io::Error) -> String {
-    if let Some(error) = error.get_ref().and_then(|inner| inner.downcast_ref()) {
-        return tls::explain(error);
+    if let Some(cause) = tls::explain_io(error) {
+        return cause;
     }
     match error.kind() {
         io::ErrorKind::ConnectionRefused => "connection refused".into(),

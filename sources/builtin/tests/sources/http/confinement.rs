@@ -27,6 +27,10 @@ impl AddressPolicy for Policy {
         }
         Err(SourceError::new(ErrorKind::Denied, "outside the fence"))
     }
+
+    fn namespace(&self) -> Option<&str> {
+        Some("shop")
+    }
 }
 
 fn confined(kind: &str, mut settings: Value, allowed_port: Option<u16>) -> (Configured, Arc<Policy>) {
@@ -131,4 +135,12 @@ fn a_confined_source_reads_no_file_or_variable() {
             assert_eq!(errors.iter().map(|error| &error.field).collect::<Vec<_>>(), fields);
         }
     }
+}
+
+#[test]
+fn a_confined_source_lists_only_the_pods_of_its_own_namespace() {
+    let (host, _guard) = Host::new(Some(Arc::new(Policy::default())));
+    let pods_of = |namespace: &str| json!({"namespace": namespace, "selector": "app=web", "port": 80});
+    assert!(Configured::attached("pods", pods_of("shop"), &host).is_ok());
+    assert_eq!(Configured::attached("pods", pods_of("bank"), &host).err().unwrap().0[0].field, "namespace");
 }

@@ -3,6 +3,7 @@
 mod confinement;
 mod connections;
 mod identity;
+mod pins;
 mod recipes;
 mod replies;
 mod requests;

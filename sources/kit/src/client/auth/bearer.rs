@@ -7,7 +7,7 @@ use reqwest::StatusCode;
 use reqwest::header::AUTHORIZATION;
 use serde::Deserialize;
 use serde_json::Value;
-use tidegauge_source::{ErrorKind, Host, SourceError};
+use tidegauge_source::{ErrorKind, SourceError};
 
 use super::token_server::refusal;
 use super::tokens::{Issued, Issuer, Tokens};
@@ -17,24 +17,39 @@ use crate::client::{Reply, Request, Signer, bad_reply};
 /// For a reply without `expires_in`.
 const ASSUMED_LIFETIME: Duration = Duration::from_secs(300);
 
-pub(super) struct BearerSigner<I: Issuer>(Tokens<I>);
+/// Internal. The tokens of one sign-in.
+#[async_trait]
+pub trait BearerTokens: Send + Sync + 'static {
+    /// A valid token. It waits only when it has none.
+    async fn token(&self) -> Result<String, SourceError>;
 
-impl<I: Issuer> BearerSigner<I> {
-    pub fn new(issuer: I, host: &Host, timeout: Duration) -> Self {
-        Self(Tokens::new(issuer, host, timeout))
-    }
+    /// The backend has turned the token down, so another should be fetched soon.
+    fn refused(&self);
 }
 
 #[async_trait]
-impl<I: Issuer<Token = String>> Signer for BearerSigner<I> {
+impl<I: Issuer<Token = String>> BearerTokens for Tokens<I> {
+    async fn token(&self) -> Result<String, SourceError> {
+        self.get().await
+    }
+
+    fn refused(&self) {
+        self.renew_soon();
+    }
+}
+
+pub(super) struct BearerSigner(pub Box<dyn BearerTokens>);
+
+#[async_trait]
+impl Signer for BearerSigner {
     async fn sign(&self, request: &mut Request) -> Result<(), SourceError> {
-        let token = self.0.get().await?;
+        let token = self.0.token().await?;
         request.headers.insert(AUTHORIZATION, sensitive(&AUTHORIZATION, &format!("Bearer {token}"))?);
         Ok(())
     }
 
     fn refused(&self) {
-        self.0.renew_soon();
+        self.0.refused();
     }
 }
 

@@ -20,12 +20,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tidegauge_source::{ErrorKind, Host, Secret, SettingErrors, SourceError};
 
-use super::Signer;
+use super::{LocalSecrets, Signer};
 pub use aws::{AwsSettings, aws_error, aws_url, check_aws_region};
 use azure::AzureSettings;
 use bearer::BearerSigner;
+pub use bearer::BearerTokens;
 use google::GoogleSettings;
 pub use oauth2::{OAuth2Settings, OAuth2Tokens};
+use tokens::Tokens;
 
 /// One way to sign in.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -45,28 +47,39 @@ pub enum Auth {
 impl Auth {
     /// Validates the settings, also against the limits of `host`. It reads no file or variable.
     pub(super) fn signer(&self, host: &Host, timeout: Duration) -> Result<Arc<dyn Signer>, SettingErrors> {
+        if let Self::Aws(settings) = self {
+            settings.check(host).map_err(under("auth.aws"))?;
+            return Ok(settings.signer(host, timeout));
+        }
+        Ok(Arc::new(BearerSigner(self.bearer_tokens(host, timeout)?)))
+    }
+
+    /// Internal. For a source with an HTTP client of its own. Make them anew in `Source::attach`.
+    #[doc(hidden)]
+    pub fn bearer_tokens(&self, host: &Host, timeout: Duration) -> Result<Box<dyn BearerTokens>, SettingErrors> {
         match self {
-            Self::Aws(settings) => {
-                settings.check(host).map_err(under("auth.aws"))?;
-                Ok(settings.signer(host, timeout))
+            Self::Aws(_) => {
+                let message = "AWS signs requests and gives no token, which this source would need";
+                Err(SettingErrors::one("auth.aws", message, "use google, azure or oauth2"))
             }
             Self::Google(settings) => {
                 settings.check(host).map_err(under("auth.google"))?;
-                Ok(Arc::new(BearerSigner::new(settings.clone(), host, timeout)))
+                Ok(Box::new(Tokens::new(settings.clone(), host, timeout)))
             }
             Self::Azure(settings) => {
                 settings.check(host).map_err(under("auth.azure"))?;
-                Ok(Arc::new(BearerSigner::new(settings.clone(), host, timeout)))
+                Ok(Box::new(Tokens::new(settings.clone(), host, timeout)))
             }
             Self::Oauth2(settings) => {
                 settings.check(host).map_err(under("auth.oauth2"))?;
-                Ok(Arc::new(BearerSigner::new(settings.clone(), host, timeout)))
+                Ok(Box::new(Tokens::new(settings.clone(), host, timeout)))
             }
         }
     }
 
-    /// A digest of who signs in, without the secret that proves it. Another principal may see another tenant.
-    pub(super) fn principal(&self) -> u64 {
+    /// Internal. A digest of who signs in, without the secret that proves it. Another principal may see another tenant.
+    #[doc(hidden)]
+    pub fn principal(&self) -> u64 {
         let mut digest = DefaultHasher::new();
         std::mem::discriminant(self).hash(&mut digest);
         match self {
@@ -97,10 +110,9 @@ fn refuse_own_identity(host: &Host, field: &str, errors: &mut SettingErrors) {
 }
 
 fn refuse_local_secret(host: &Host, field: &str, secret: Option<&Secret>, errors: &mut SettingErrors) {
-    if host.is_confined() && matches!(secret, Some(Secret::File(_) | Secret::Env(_))) {
-        let message = "a source of a namespace cannot read the server's files or variables";
-        errors.push(field, message, "give the value in another way");
-    }
+    let mut secrets = LocalSecrets::default();
+    secrets.note(field, secret);
+    errors.keep(secrets.check(host));
 }
 
 /// The setting `key`, or else the variable that the cloud gives to a pod.

@@ -80,7 +80,8 @@ mod tests {
     /// With the key, region, service and time of AWS's published test suite.
     fn signature(method: Method, target: &str, body: Option<&str>, token: Option<&str>) -> String {
         let url = format!("https://example.amazonaws.com{target}").parse().unwrap();
-        let mut request = Request { method, url, headers: Default::default(), body: body.map(String::from) };
+        let mut request =
+            Request { method, url, headers: Default::default(), body: body.map(String::from), namespace: None };
         let secret = "wJalrXUtnFEMI/K7MDENG+bPxRfiCYEXAMPLEKEY";
         let credentials = Credentials::new("AKIDEXAMPLE", secret, token.map(String::from), None, "test");
         let time = UNIX_EPOCH + Duration::from_secs(1_440_938_160);
