@@ -82,8 +82,12 @@ impl Library {
             return Ok(Lookup::Missing(MissingKey { warning, names: vec![name.into()], searches }));
         }
         if is_paused && is_demand(measure) {
+            let warning = format!("{subject} is paused, so no job counts as waiting");
+            // The jobs under way still need their workers.
+            if measure == Measure::Backlog {
+                return Ok(Lookup::Found(Reading::scalar(stats.running).with_warning(warning)));
+            }
             session.lower_bound_reason = None;
-            let warning = format!("{subject} is paused, so it asks for no workers");
             return Ok(Lookup::Found(Reading::scalar(0.0).with_warning(warning)));
         }
         let mut reading = match stats.get(measure) {

@@ -100,9 +100,9 @@ fn past_and_future() -> (f64, f64) {
 }
 
 async fn assert_paused(gauge: &Gauge, keys: &Value, running: f64) {
-    for name in ["backlog", "waiting", "age"] {
+    for (name, expected) in [("backlog", running), ("waiting", 0.0), ("age", 0.0)] {
         let (number, warning) = gauge.warned(measure(keys, name)).await;
-        assert!(number == 0.0 && warning.contains("is paused"), "{keys} {name}: {number} {warning}");
+        assert!(number == expected && warning.contains("is paused"), "{keys} {name}: {number} {warning}");
     }
     assert_eq!(gauge.number(measure(keys, "running")).await, running);
 }
