@@ -12,6 +12,7 @@ pub const MAX_SAMPLES: usize = 200_000;
 
 /// [`Reading`] can gain no field without breaking the sources that build one, so a warning carries this mark.
 const LOWER_BOUND: &str = "partial: ";
+const UNCONFIRMED: &str = "unconfirmed: ";
 
 /// Label pairs sorted by name, cheap to clone.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -94,6 +95,17 @@ impl Reading {
 
     pub fn no_data(why: impl Into<String>) -> Self {
         Self::default().with_warning(why)
+    }
+
+    /// No data, for a queue or group that the backend cannot tell from a misspelt one. Unlike the reason for other
+    /// missing data, this one stays with the number that `whenNoData` puts in its place.
+    pub fn unconfirmed(why: impl fmt::Display) -> Self {
+        Self::no_data(format!("{UNCONFIRMED}{why}"))
+    }
+
+    /// Whether it comes from [`Self::unconfirmed`].
+    pub fn is_unconfirmed(&self) -> bool {
+        self.warnings.iter().any(|warning| warning.starts_with(UNCONFIRMED))
     }
 
     pub fn with_warning(mut self, warning: impl Into<String>) -> Self {

@@ -88,7 +88,7 @@ fn of_no_samples(
         items: items.into_iter().map(|item| Sample { observed: Observed::Never, ..item }).collect(),
         at: snapshot.at,
         provenance: Provenance::WhenNoData,
-        remarks: Vec::new(),
+        remarks: if reading.is_unconfirmed() { remarks(metric, filter, reading) } else { Vec::new() },
         measured_by: metric.fingerprint,
     })
 }

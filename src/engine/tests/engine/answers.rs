@@ -39,6 +39,17 @@ async fn a_bad_series_spoils_only_the_questions_that_select_it() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn when_no_data_keeps_the_doubt_about_a_name() {
+    let rig = Rig::new(&["idle: {SOURCE, whenNoData: 0}", "doubted: {SOURCE, whenNoData: 0}"]);
+    rig.follow("idle", |_| Reading::no_data("no rows"));
+    rig.follow("doubted", |_| Reading::unconfirmed("idle or misspelt"));
+    assert_eq!(rig.ask("idle", "shop", "").await.unwrap().warnings().len(), 0);
+    let answer = rig.ask("doubted", "shop", "").await.unwrap();
+    assert_eq!(answer.total(), 0.0);
+    assert!(answer.warnings()[0].text.contains("idle or misspelt"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn when_no_data_covers_nothing_and_nan_but_no_failure() {
     let rig = Rig::new(&["m: {SOURCE, whenNoData: 0}"]);
     for (samples, expected) in [(vec![], 0.0), (vec![("q=a", f64::NAN), ("q=b", 2.0)], 2.0)] {
