@@ -115,3 +115,31 @@ async fn a_loop_is_refused_whether_short_or_long() {
     lead(&one, &one);
     expect_refusal(format!("{EXTERNAL}/namespaces/shop/theirs")).await;
 }
+
+#[tokio::test]
+async fn a_slow_answer_goes_to_the_next_request_and_none_waits_for_it() {
+    let ((_backend, config), keda) = (backend().await, Stub::start().await);
+    let server = tidegauge(&forwarding(&config, &format!("url: '{}'", keda.url()))).standalone().await;
+    let path = format!("{EXTERNAL}/namespaces/shop/s0-prometheus");
+    let answer = |value: &str| Canned::json(json!({"items": [{"value": value}]}));
+    let read = async |selector: &str| server.external("shop", "s0-prometheus", selector).await;
+
+    // As when KEDA's Prometheus hangs, and its fallback follows.
+    keda.set(&path, answer("200").delay(Duration::from_millis(6100)));
+    assert_refused(&read("name=web").await, 503, "timed out");
+    // No call ends from here on, so a number can only be that of the first.
+    eventually("the call", async || keda.requests().iter().any(|seen| seen.path == path)).await;
+    keda.set(&path, Canned::hang());
+    let late = eventually("the fallback", async || {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        read("name=web").await.ok()
+    })
+    .await;
+    assert_eq!(late.total(), Some(200.0));
+    assert!(late.header("warning").unwrap().contains("the adapter is slow"));
+    assert_refused(&read("name=other").await, 503, "timed out");
+
+    keda.set(&path, answer("7"));
+    let is_fresh = |reply: Reply| reply.total() == Some(7.0) && reply.header("warning").is_none();
+    eventually("KEDA's recovery", async || is_fresh(read("name=web").await)).await;
+}

@@ -21,8 +21,10 @@ impl Listing {
 
 pub async fn fetch(upstream: &Upstream, group: Group, headers: HeaderMap) -> Result<Listing, String> {
     for version in group.versions() {
-        let reply =
-            upstream.call(&format!("/apis/{version}"), headers.clone()).await.map_err(|error| error.to_string())?;
+        let reply = upstream
+            .call_in_time(&format!("/apis/{version}"), headers.clone())
+            .await
+            .map_err(|error| error.to_string())?;
         match reply.status {
             StatusCode::OK => return serde_json::from_slice(&reply.body).map_err(|_| "its reply is no list".into()),
             StatusCode::NOT_FOUND => {}

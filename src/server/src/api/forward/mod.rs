@@ -1,6 +1,8 @@
 //! Passes requests for metrics that we do not have to the adapter that was there first: the upstream.
 
+mod answer;
 mod listing;
+mod slow;
 mod upstream;
 mod via;
 
@@ -9,13 +11,12 @@ use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use axum::http::{HeaderMap, HeaderValue, header};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidegauge_catalog::ForwardSection;
 use tidegauge_engine::Code;
-use tidegauge_kit::Reply;
 use tidegauge_source::{ErrorKind, Secret, SettingErrors, SourceError};
 use tokio::time::{Instant, sleep};
 
@@ -120,7 +121,7 @@ impl Forwarder {
             segments.iter().map(|segment| format!("/{}", utf8_percent_encode(segment, ESCAPED_IN_SEGMENT))).collect();
         let target = format!("{path}?{}", parameters.to_query());
         let outcome = async { upstream.read(target, self.headers(received)?).await }.await;
-        Some(outcome.map(relay).map_err(|cause| {
+        Some(outcome.map(IntoResponse::into_response).map_err(|cause| {
             let metric = segments.last().copied().unwrap_or_default();
             let code = if cause == upstream::forbidden() { Code::ForwardForbidden } else { Code::ForwardFailed };
             Status::because(code, format!("{metric}: not defined here, and forward.{} failed: {cause}", upstream.key()))
@@ -188,16 +189,4 @@ impl Forwarder {
         }
         Ok(headers)
     }
-}
-
-/// `Retry-After` stays behind: it would put one of the HPA controller's five workers to sleep.
-fn relay(reply: Reply) -> Response {
-    let mut response = Response::new(reply.body.into());
-    *response.status_mut() = reply.status;
-    for name in [header::CONTENT_TYPE, header::WARNING] {
-        for value in reply.headers.get_all(&name) {
-            response.headers_mut().append(&name, value.clone());
-        }
-    }
-    response
 }

@@ -1,22 +1,26 @@
 //! Calls to one upstream, which may be slow or dead.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::{HeaderMap, StatusCode};
-use moka::policy::EvictionPolicy;
-use moka::sync::Cache;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidegauge_kit::{Endpoint, EndpointSettings, Reply, TlsSettings};
 use tidegauge_source::{ErrorKind, Period, Secret, SettingErrors, SourceError};
 use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout};
+
+use super::answer::Answer;
+use super::slow::{Outcome, SlowTargets};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long a call may go on after its request has stopped waiting, counted from its start.
+const LONGEST_CALL: Duration = Duration::from_secs(20);
 /// The longest wait for a request that timed out the last time.
-const WAIT_WHILE_HUNG: Duration = Duration::from_millis(250);
+const WAIT_WHILE_SLOW: Duration = Duration::from_millis(250);
 const MAX_CALLS_AT_ONCE: usize = 256;
-const MAX_HUNG_TARGETS: u64 = 4096;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -27,7 +31,7 @@ pub struct UpstreamSettings {
     tls: Option<TlsSettings>,
     /// By default, the token of tidegauge's service account.
     bearer_token: Option<Secret>,
-    /// How long the adapter may take to answer. By default, 3s.
+    /// How long a request waits for the adapter. A later answer goes to the next request. By default, 3s.
     timeout: Option<Period>,
 }
 
@@ -36,22 +40,23 @@ pub struct Upstream {
     url: String,
     endpoint: Endpoint,
     calls: Arc<Semaphore>,
-    /// The targets whose latest call timed out. One hung scaler says nothing about the adapter's other metrics.
-    hung: Cache<String, SourceError>,
+    timeout: Duration,
+    slow: SlowTargets,
 }
 
 impl Upstream {
     pub fn new(key: &'static str, settings: &UpstreamSettings) -> Result<Self, SettingErrors> {
         let UpstreamSettings { url, tls, bearer_token, timeout } = settings.clone();
         let timeout = timeout.map_or(DEFAULT_TIMEOUT, |period| period.0);
-        let endpoint = Endpoint::new(EndpointSettings { url: url.clone(), tls, bearer_token }, timeout).map_err(
-            |mut errors| {
-                errors.0.iter_mut().for_each(|error| error.field = format!("{key}.{}", error.field));
-                errors
-            },
-        )?;
-        let hung = Cache::builder().max_capacity(MAX_HUNG_TARGETS).eviction_policy(EvictionPolicy::lru()).build();
-        Ok(Self { key, url, endpoint, calls: Arc::new(Semaphore::new(MAX_CALLS_AT_ONCE)), hung })
+        let settings = EndpointSettings { url: url.clone(), tls, bearer_token };
+        // A timeout of 0 is left for the endpoint to refuse.
+        let longest_call = if timeout.is_zero() { timeout } else { timeout.max(LONGEST_CALL) };
+        let endpoint = Endpoint::new(settings, longest_call).map_err(|mut errors| {
+            errors.0.iter_mut().for_each(|error| error.field = format!("{key}.{}", error.field));
+            errors
+        })?;
+        let calls = Arc::new(Semaphore::new(MAX_CALLS_AT_ONCE));
+        Ok(Self { key, url, endpoint, calls, timeout, slow: SlowTargets::new() })
     }
 
     /// Its key below `forward`.
@@ -65,32 +70,52 @@ impl Upstream {
     }
 
     /// The HPA controller has five workers, so waiting out every timeout would delay the HPAs on our own metrics.
-    pub async fn read(self: &Arc<Self>, target: String, headers: HeaderMap) -> Result<Reply, SourceError> {
-        let unreachable = |message: &str| SourceError::new(ErrorKind::Unreachable, message);
+    pub async fn read(self: &Arc<Self>, target: String, headers: HeaderMap) -> Outcome {
+        let unreachable = |message: &str| Err(SourceError::new(ErrorKind::Unreachable, message));
         let Ok(permit) = self.calls.clone().try_acquire_owned() else {
-            return Err(unreachable(&format!("{MAX_CALLS_AT_ONCE} calls to it are still open")));
+            let full = || unreachable(&format!("{MAX_CALLS_AT_ONCE} calls to it are still open"));
+            return self.slow.recent(&target).unwrap_or_else(full);
         };
-        let earlier_timeout = self.hung.get(&target);
-        let upstream = self.clone();
-        // The call runs on when the caller has gone, to learn whether the target has recovered.
+        let wait = if self.slow.contains(&target) { self.timeout.min(WAIT_WHILE_SLOW) } else { self.timeout };
+        let (upstream, followed) = (self.clone(), target.clone());
         let call = tokio::spawn(async move {
-            let outcome = upstream.call(&target, headers).await;
-            match &outcome {
-                Err(error) if error.kind() == ErrorKind::Timeout => upstream.hung.insert(target, error.clone()),
-                _ => upstream.hung.invalidate(&target),
-            }
+            let outcome = upstream.follow(&followed, headers).await;
             drop(permit);
             outcome
         });
-        let finished = match earlier_timeout {
-            Some(error) => tokio::time::timeout(WAIT_WHILE_HUNG, call).await.map_err(|_| error)?,
-            None => call.await,
-        };
-        finished.map_err(|_| unreachable("the server is shutting down"))?
+        match timeout(wait, call).await {
+            Ok(Ok(outcome)) => outcome,
+            Ok(Err(_)) => unreachable("the server is shutting down"),
+            Err(_) => self.slow.recent(&target).unwrap_or_else(|| Err(SourceError::timeout(self.timeout))),
+        }
+    }
+
+    /// Runs on when the caller has gone, to learn whether the target has recovered, or to keep its late answer.
+    async fn follow(&self, target: &str, headers: HeaderMap) -> Outcome {
+        let called = Instant::now();
+        let mut call = pin!(async { self.call(target, headers).await.map(Answer::from) });
+        if let Ok(outcome) = timeout(self.timeout, &mut call).await {
+            // A long `timeout` is the endpoint's too, which may notice first.
+            if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Timeout) {
+                self.slow.add(target);
+            } else {
+                self.slow.remove(target);
+            }
+            return outcome;
+        }
+        self.slow.add(target);
+        let outcome = call.await;
+        self.slow.keep(target, called, &outcome);
+        outcome
+    }
+
+    /// For a call whose late answer is of no use.
+    pub async fn call_in_time(&self, target: &str, headers: HeaderMap) -> Result<Reply, SourceError> {
+        timeout(self.timeout, self.call(target, headers)).await.map_err(|_| SourceError::timeout(self.timeout))?
     }
 
     /// A 401 or 403 is about our credentials. Passed on, it would tell the caller that theirs are wrong.
-    pub async fn call(&self, target: &str, headers: HeaderMap) -> Result<Reply, SourceError> {
+    async fn call(&self, target: &str, headers: HeaderMap) -> Result<Reply, SourceError> {
         let reply = self.endpoint.get(target, headers).await?;
         match reply.status {
             StatusCode::UNAUTHORIZED => {
