@@ -91,12 +91,45 @@ impl From<Secret> for VersionedSecret {
     }
 }
 
-/// An APIService that points at our Service.
+/// The metrics APIServices that we may read.
+pub struct Registrations {
+    /// Those that point at our Service.
+    pub ours: Vec<Registration>,
+    pub others: Vec<Registration>,
+}
+
+/// A metrics APIService.
 pub struct Registration {
     pub name: &'static str,
+    /// Where it points, as `NAMESPACE/NAME`.
+    pub service: String,
     pub bundle: Vec<u8>,
+    pub writer: Writer,
     pub skips_verification: bool,
     version: String,
+}
+
+/// Who wrote a `caBundle` last, as kube-apiserver records it.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Writer {
+    Tidegauge,
+    /// The name of its field manager.
+    Other(String),
+    /// Nothing records who removed a field.
+    Unknown,
+}
+
+impl Writer {
+    fn of(api_service: &APIService) -> Self {
+        let owner = api_service.managed_fields().iter().find(|entry| {
+            entry.fields_v1.as_ref().is_some_and(|fields| fields.0.pointer("/f:spec/f:caBundle").is_some())
+        });
+        match owner.and_then(|entry| entry.manager.as_deref()) {
+            Some(FIELD_MANAGER) => Self::Tidegauge,
+            Some(manager) => Self::Other(manager.into()),
+            None => Self::Unknown,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -154,9 +187,11 @@ impl Store {
         merge(&self.secrets, &self.service.secret(), patch).await.context("cannot write the Secret")
     }
 
-    pub async fn registrations(&self) -> anyhow::Result<Vec<Registration>> {
+    pub async fn registrations(&self) -> anyhow::Result<Registrations> {
         let found = try_join_all(API_SERVICES.map(|name| self.registration(name))).await?;
-        Ok(found.into_iter().flatten().collect())
+        let own_service = self.service.to_string();
+        let (ours, others) = found.into_iter().flatten().partition(|found| found.service == own_service);
+        Ok(Registrations { ours, others })
     }
 
     async fn registration(&self, name: &'static str) -> anyhow::Result<Option<Registration>> {
@@ -167,12 +202,13 @@ impl Store {
             Err(error) => return Err(plain(error).context("cannot read the APIServices")),
         };
         let version = api_service.resource_version().unwrap_or_default();
+        let writer = Writer::of(&api_service);
         let spec = api_service.spec.unwrap_or_default();
-        let target = spec.service.unwrap_or_default();
-        let is_ours = target.namespace.as_ref() == Some(&self.service.namespace)
-            && target.name.as_ref() == Some(&self.service.name);
-        Ok(is_ours.then(|| Registration {
+        let Some(target) = spec.service else { return Ok(None) };
+        Ok(Some(Registration {
             name,
+            service: format!("{}/{}", target.namespace.unwrap_or_default(), target.name.unwrap_or_default()),
+            writer,
             bundle: spec.ca_bundle.unwrap_or_default().0,
             skips_verification: spec.insecure_skip_tls_verify == Some(true),
             version,

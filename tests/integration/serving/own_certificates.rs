@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use tidegauge_lab::{Authority, ControlPlane, eventually, scratch, write_file};
+use tidegauge_lab::{Authority, ControlPlane, eventually, external_path, scratch, write_file};
 use time::{Duration, OffsetDateTime};
 
 use super::replicas::{Replica, read, service, under_load};
@@ -102,6 +102,35 @@ async fn replicas_share_renew_and_repair_their_own_certificates() {
         wait_for_complaint(replica, "the Secret is gone").await;
     }
     assert_eq!(plane.admin.get(SECRET).await.status, 404);
+}
+
+#[tokio::test]
+async fn another_writer_of_the_bundle_is_named_and_not_fought() {
+    let plane = ControlPlane::start().await;
+    let (backend, directory) = (numbers().await, scratch());
+    let config = config(&backend, &[("depth", 7)]);
+    drop(tidegauge(&config).connected(&plane).await);
+    write_file(&directory, "config.yaml", &config);
+    let kubeconfig = plane.service_account_kubeconfig("tidegauge", "tidegauge").await;
+    let replica = Replica::spawn(directory.path(), &kubeconfig, &FLAGS);
+    replica.ready().await;
+    plane.register_api(EXTERNAL_API, "tidegauge", "tidegauge", replica.port, None).await;
+    plane.wait_for_api(EXTERNAL_API).await;
+
+    let theirs = Authority::new("KEDA").certificate;
+    let path = format!("{}?fieldManager=keda", api_service(EXTERNAL_API));
+    let mut our_writes = Vec::new();
+    while our_writes.len() < 5 {
+        plane.patch(&path, json!({"spec": {"caBundle": BASE64_STANDARD.encode(&theirs)}})).await;
+        eventually("our bundle", async || bundle(&plane, EXTERNAL_API).await != theirs).await;
+        our_writes.push(std::time::Instant::now());
+    }
+    // The last three pauses are of 2, 4 and 8 s, and a loaded machine only makes them longer.
+    assert!(our_writes[4] - our_writes[0] > std::time::Duration::from_secs(6), "{our_writes:?}");
+    wait_for_complaint(&replica, "the field manager keda keeps overwriting the caBundle").await;
+    let complaints = logged(&replica.process, FAILING);
+    assert_eq!(complaints.iter().filter(|line| line["cause"].as_str().unwrap().contains("overwriting")).count(), 1);
+    eventually("a read", async || plane.admin.get(&external_path("shop", "depth", "")).await.ok()).await;
 }
 
 async fn a_deleted_secret_rolls_the_ca_once_it_can_be_published(plane: &ControlPlane, replicas: &[Replica], old: &str) {

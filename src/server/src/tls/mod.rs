@@ -1,5 +1,6 @@
 //! The serving certificate: read from files, made up for a standalone run, or issued and renewed through a Secret.
 
+mod bundles;
 mod current;
 pub mod files;
 mod issue;

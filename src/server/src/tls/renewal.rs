@@ -12,9 +12,10 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 
+use super::bundles::{Bundles, Published};
 use super::current::Current;
 use super::stored::{self, Stored};
-use tidegauge_cluster::certificates::{Registration, SecretData, Store};
+use tidegauge_cluster::certificates::{SecretData, Store};
 
 /// The time that every kube-apiserver gets to learn a new CA before a running replica serves under it.
 const PROPAGATION: Duration = Duration::from_secs(5);
@@ -22,7 +23,7 @@ const SYNC_TIMEOUT: Duration = Duration::from_secs(10);
 /// Covers the passing of time and watches that RBAC forbids.
 const RESYNC: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_secs(2);
-/// Bounds our writes if another controller keeps undoing them.
+/// Lets a burst of changes end before the next step.
 const PAUSE: Duration = Duration::from_millis(250);
 /// Roles that were applied together with the Deployment may take a moment to work.
 const START_PATIENCE: Duration = Duration::from_secs(10);
@@ -30,6 +31,7 @@ const MAX_LOST_RACES: usize = 10;
 
 pub struct Renewal {
     store: Store,
+    bundles: Bundles,
     current: Current,
     /// The Secret's newer chain, and since when the APIServices have trusted it.
     next: Option<(Vec<CertificateDer<'static>>, Instant)>,
@@ -48,14 +50,15 @@ impl Renewal {
     /// Returns once there is a pair to serve.
     pub async fn start(store: Store) -> anyhow::Result<Self> {
         let started = Instant::now();
+        let mut bundles = Bundles::default();
         let synced = loop {
-            match sync(&store, false).await {
+            match sync(&store, &mut bundles, false).await {
                 Ok(synced) => break synced,
                 Err(_) if started.elapsed() < START_PATIENCE => sleep(PAUSE).await,
                 Err(error) => return Err(error.context(format!("--service {}", store.service))),
             }
         };
-        Ok(Self { store, current: Current::new(synced.stored.pair), next: None, complaint: None })
+        Ok(Self { store, bundles, current: Current::new(synced.stored.pair), next: None, complaint: None })
     }
 
     pub fn current(&self) -> Current {
@@ -77,7 +80,7 @@ impl Renewal {
 
     /// Returns how soon the next step is needed even if nothing changes.
     async fn step(&mut self) -> Duration {
-        let Synced { stored, is_published, complaint } = match sync(&self.store, true).await {
+        let Synced { stored, is_published, complaint } = match sync(&self.store, &mut self.bundles, true).await {
             Ok(synced) => synced,
             Err(error) => {
                 self.complain(Some(format!("{error:#}")));
@@ -116,10 +119,10 @@ impl Renewal {
     }
 }
 
-async fn sync(store: &Store, is_running: bool) -> anyhow::Result<Synced> {
+async fn sync(store: &Store, bundles: &mut Bundles, is_running: bool) -> anyhow::Result<Synced> {
     let attempts = async {
         for _ in 0..MAX_LOST_RACES {
-            if let Some(synced) = try_sync(store, is_running).await? {
+            if let Some(synced) = try_sync(store, bundles, is_running).await? {
                 return Ok(synced);
             }
         }
@@ -129,7 +132,7 @@ async fn sync(store: &Store, is_running: bool) -> anyhow::Result<Synced> {
 }
 
 /// Returns nothing if the cluster changed meanwhile, by our hand or another's.
-async fn try_sync(store: &Store, is_running: bool) -> anyhow::Result<Option<Synced>> {
+async fn try_sync(store: &Store, bundles: &mut Bundles, is_running: bool) -> anyhow::Result<Option<Synced>> {
     // Read in this order, the Secret is never older than a caBundle that it overwrites.
     let registrations = store.registrations().await?;
     let secret = match store.secret().await? {
@@ -140,7 +143,7 @@ async fn try_sync(store: &Store, is_running: bool) -> anyhow::Result<Option<Sync
 
     let (service, now) = (&store.service, Timestamp::now());
     let renew = async |reason: String| {
-        let published = registrations.iter().map(|registration| registration.bundle.as_slice());
+        let published = registrations.ours.iter().map(|registration| registration.bundle.as_slice());
         let data = stored::renewed(service, [secret.data.authorities.as_slice()].into_iter().chain(published), now)?;
         if store.replace_secret(&secret, data).await? {
             info!(secret = service.secret(), reason, "issued a new CA and certificate");
@@ -159,34 +162,19 @@ async fn try_sync(store: &Store, is_running: bool) -> anyhow::Result<Option<Sync
         None
     };
     // A Secret that cannot be written is still good to serve from.
-    let complaint = match upkeep {
+    let failure = match upkeep {
         Some(Ok(())) => return Ok(None),
         Some(Err(error)) => Some(format!("{error:#}")),
-        None => misregistration(&registrations),
+        None => None,
     };
 
-    Ok(match publish(store, &registrations, &secret.data.authorities).await {
-        Ok(true) => Some(Synced { stored, is_published: true, complaint }),
-        Ok(false) => None,
-        Err(error) => Some(Synced { stored, is_published: false, complaint: Some(format!("{error:#}")) }),
-    })
-}
-
-/// Returns false if an APIService changed after it was read.
-async fn publish(store: &Store, registrations: &[Registration], bundle: &[u8]) -> anyhow::Result<bool> {
-    for registration in registrations.iter().filter(|one| !one.skips_verification && one.bundle != bundle) {
-        if !store.publish(registration, bundle).await? {
-            return Ok(false);
-        }
-        info!(api_service = registration.name, "set the caBundle");
-    }
-    Ok(true)
-}
-
-fn misregistration(registrations: &[Registration]) -> Option<String> {
-    if registrations.is_empty() {
-        return Some("no metrics APIService that this account may read points at the Service".into());
-    }
-    let insecure = registrations.iter().find(|registration| registration.skips_verification)?;
-    Some(format!("{} sets insecureSkipTLSVerify, which rules out a caBundle; remove that field", insecure.name))
+    let bundle = &secret.data.authorities;
+    let is_published = match bundles.publish(store, &registrations.ours, bundle).await {
+        Ok(Published::All) => true,
+        Ok(Published::NotYet) => false,
+        Ok(Published::LostRace) => return Ok(None),
+        Err(error) => return Ok(Some(Synced { stored, is_published: false, complaint: Some(format!("{error:#}")) })),
+    };
+    let complaint = failure.or_else(|| bundles.complaint(&registrations, bundle));
+    Ok(Some(Synced { stored, is_published, complaint }))
 }
