@@ -4,8 +4,11 @@
 //! engine does all that. `docs/adding-a-source.md` walks through a whole one.
 
 mod allowed;
+#[doc(hidden)]
+pub mod budget;
 mod error;
 mod host;
+mod labels;
 mod measure;
 mod number;
 pub mod one_or_many;
@@ -13,6 +16,7 @@ mod period;
 mod pods;
 mod sample;
 mod secret;
+mod secret_file;
 mod selector;
 mod source;
 mod template;
@@ -22,11 +26,12 @@ pub mod text;
 pub use allowed::Allowed;
 pub use error::{ErrorKind, SettingError, SettingErrors, SourceError};
 pub use host::{AddressPolicy, Host, HostGuard};
+pub use labels::Labels;
 pub use measure::Measure;
 pub use number::parse_number;
 pub use period::Period;
 pub use pods::{Pod, PodDirectory, PodWatch};
-pub use sample::{Labels, MAX_SAMPLES, Observed, Reading, Sample};
+pub use sample::{MAX_SAMPLES, Observed, Reading, Sample};
 pub use secret::Secret;
 pub use selector::{Condition, Requirement, Selector, SelectorError, is_namespace};
 pub use source::{Context, Query, Registry, Source, Timing};

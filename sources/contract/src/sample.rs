@@ -1,11 +1,11 @@
 //! What a source returns.
 
 use std::fmt;
-use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use crate::{ErrorKind, SourceError};
+use crate::budget::Meter;
+use crate::{ErrorKind, Labels, SourceError};
 
 /// The most samples that one reading may hold.
 pub const MAX_SAMPLES: usize = 200_000;
@@ -13,46 +13,6 @@ pub const MAX_SAMPLES: usize = 200_000;
 /// [`Reading`] can gain no field without breaking the sources that build one, so a warning carries this mark.
 const LOWER_BOUND: &str = "partial: ";
 const UNCONFIRMED: &str = "unconfirmed: ";
-
-/// Label pairs sorted by name, cheap to clone.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Labels(Arc<[(Box<str>, Box<str>)]>);
-
-impl Labels {
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.iter().find(|(candidate, _)| *candidate == name).map(|(_, value)| value)
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, value)| (&**name, &**value))
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-}
-
-/// Of two pairs with one name, the first stays.
-impl<N: Into<Box<str>>, V: Into<Box<str>>> FromIterator<(N, V)> for Labels {
-    fn from_iter<I: IntoIterator<Item = (N, V)>>(pairs: I) -> Self {
-        let mut pairs: Vec<(Box<str>, Box<str>)> =
-            pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        pairs.sort_by(|left, right| left.0.cmp(&right.0));
-        pairs.dedup_by(|later, earlier| later.0 == earlier.0);
-        Self(pairs.into())
-    }
-}
-
-impl fmt::Display for Labels {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("{")?;
-        for (position, (name, value)) in self.iter().enumerate() {
-            let comma = if position == 0 { "" } else { "," };
-            write!(formatter, "{comma}{}={value:?}", name.escape_debug())?;
-        }
-        formatter.write_str("}")
-    }
-}
 
 /// When a value was true. `rate` needs it: a counter that was only carried over has not stopped counting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +36,17 @@ pub struct Sample {
 impl Sample {
     pub fn new(labels: Labels, value: f64) -> Self {
         Self { labels, value, observed: Observed::Now }
+    }
+
+    /// Internal. The memory that `samples` take together.
+    #[doc(hidden)]
+    pub fn bytes_of<'a>(samples: impl IntoIterator<Item = &'a Self>) -> usize {
+        let mut before = None;
+        samples.into_iter().map(|sample| sample.bytes_after(before.replace(sample))).sum()
+    }
+
+    fn bytes_after(&self, before: Option<&Self>) -> usize {
+        size_of::<Self>() + self.labels.bytes_beside(before.map(|before| &before.labels))
     }
 }
 
@@ -128,12 +99,13 @@ impl Reading {
         self.warnings.iter().map(String::as_str).filter(|warning| !warning.starts_with(LOWER_BOUND))
     }
 
-    /// Adds a sample, unless that would pass [`MAX_SAMPLES`].
+    /// Adds a sample, unless that would pass [`MAX_SAMPLES`] or the memory that the call may take.
     pub fn push(&mut self, sample: Sample) -> Result<(), SourceError> {
         if self.samples.len() >= MAX_SAMPLES {
             let message = format!("the reply has more than {MAX_SAMPLES} samples; narrow or aggregate the query");
             return Err(SourceError::new(ErrorKind::TooLarge, message));
         }
+        Meter::charge(sample.bytes_after(self.samples.last()))?;
         self.samples.push(sample);
         Ok(())
     }

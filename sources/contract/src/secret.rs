@@ -2,15 +2,12 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 
-use crate::{ErrorKind, SourceError, text};
-
-const MAX_FILE_BYTES: u64 = 1 << 20;
+use crate::{ErrorKind, SourceError, secret_file};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Secret {
@@ -24,9 +21,8 @@ impl Secret {
     pub fn reveal(&self) -> Result<String, SourceError> {
         let value = match self {
             Self::Inline(value) => Ok(value.clone()),
-            Self::File(path) => {
-                read_file(path).map_err(|cause| format!("cannot read the secret file {}: {cause}", path.display()))
-            }
+            Self::File(path) => secret_file::read(path)
+                .map_err(|cause| format!("cannot read the secret file {}: {cause}", path.display())),
             Self::Env(name) => std::env::var(name).map_err(|_| format!("the environment variable {name} is not set")),
         };
         // Editors, `echo` and YAML blocks add a line end that is no part of the secret.
@@ -34,17 +30,6 @@ impl Secret {
             .map(|value| value.trim_end_matches(['\r', '\n']).to_owned())
             .map_err(|message| SourceError::new(ErrorKind::Denied, message))
     }
-}
-
-fn read_file(path: &Path) -> Result<String, String> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| error.to_string())?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err("it is larger than 1 MiB".into());
-    }
-    text::decode(&bytes).map(Cow::into_owned).map_err(|error| error.to_string())
 }
 
 impl fmt::Debug for Secret {

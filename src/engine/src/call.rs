@@ -2,20 +2,19 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::FutureExt;
+use tidegauge_source::budget::{Budget, Meter, Shortage};
 use tidegauge_source::{Arguments, ErrorKind, Reading, SourceError};
-use tokio::sync::Semaphore;
+use tokio::time::Instant;
 use tracing::Instrument;
 
-use crate::fingerprint::Fingerprint;
-
-const MAX_CALLS_IN_FLIGHT: usize = 128;
-/// A source keeps its own timeout and has the better message, so ours comes a little later.
-const TIMEOUT_MARGIN: Duration = Duration::from_millis(100);
+use crate::backend::{Backend, Caller, Share, TIMEOUT_MARGIN};
+use crate::fingerprint::{Fingerprint, fingerprint};
+use crate::outcome::Problem;
+use crate::quota::Quota;
 
 /// A source with its queries, with the types erased.
 #[async_trait]
@@ -26,33 +25,13 @@ pub trait Fetcher: Send + Sync {
     fn describe(&self, position: usize, arguments: &Arguments) -> String;
 }
 
-/// What all calls to one source share.
-pub struct Backend {
-    pub name: String,
-    pub kind: &'static str,
-    pub timeout: Duration,
-    in_flight: Semaphore,
-    timed_out_last: AtomicBool,
-}
-
-impl Backend {
-    pub fn new(name: &str, kind: &'static str, timeout: Duration) -> Self {
-        let in_flight = Semaphore::new(MAX_CALLS_IN_FLIGHT);
-        Self { name: name.into(), kind, timeout, in_flight, timed_out_last: AtomicBool::new(false) }
-    }
-
-    /// How long the first read of a query waits. On a source that hangs, a hundred new queries must not cost the HPA
-    /// controller a hundred timeouts.
-    pub(crate) fn first_wait(&self) -> Duration {
-        if self.timed_out_last.load(Relaxed) { Duration::ZERO } else { self.timeout + 2 * TIMEOUT_MARGIN }
-    }
-}
-
 pub struct Call {
     pub id: Fingerprint,
     pub backend: Arc<Backend>,
     /// The queries that it answers, in the fetcher's order.
     pub queries: Vec<Fingerprint>,
+    /// Absent for the central config's metrics.
+    pub(crate) quota: Option<Arc<Quota>>,
     fetcher: Box<dyn Fetcher>,
 }
 
@@ -62,6 +41,16 @@ pub struct SourceQuery {
     pub call: Arc<Call>,
     /// Its place among the call's queries.
     pub position: usize,
+}
+
+/// What came of a call.
+pub(crate) struct Fetched {
+    /// One for each query.
+    pub results: Vec<Result<Reading, SourceError>>,
+    /// The budget that refused it, or kept it waiting.
+    pub shortage: Option<Shortage>,
+    /// When the reply was asked for, if the source says so: it may have had it from an earlier call.
+    pub as_of: Option<Instant>,
 }
 
 impl SourceQuery {
@@ -76,15 +65,24 @@ impl SourceQuery {
 
 impl Call {
     pub fn new(id: Fingerprint, backend: Arc<Backend>, queries: Vec<Fingerprint>, fetcher: Box<dyn Fetcher>) -> Self {
-        Self { id, backend, queries, fetcher }
+        Self { id, backend, queries, quota: None, fetcher }
     }
 
-    /// One result for each query, in time, whatever the source does.
-    pub async fn run(&self, arguments: &Arguments) -> Vec<Result<Reading, SourceError>> {
+    /// Makes it a team's call, whether the source is the team's own or a shared one. It then shares no reading with
+    /// another namespace, and the metrics that read it, formulas too, count towards `quota`.
+    pub fn under(self, quota: Arc<Quota>) -> Self {
+        Self { id: fingerprint((self.id, quota.namespace())), quota: Some(quota), ..self }
+    }
+
+    /// It ends in time, whatever the source does. `asker` is the namespace whose read needs it.
+    pub(crate) async fn run(&self, arguments: &Arguments, asker: Option<&str>) -> Fetched {
         let backend = &self.backend;
+        let share = self.share(asker);
+        let meter = self.meter(&share);
         let fetch = async {
+            let _own_turn = share.in_flight.acquire().await;
             let _turn = backend.in_flight.acquire().await;
-            AssertUnwindSafe(self.fetcher.fetch(arguments)).catch_unwind().await
+            AssertUnwindSafe(meter.clone().scope(self.fetcher.fetch(arguments))).catch_unwind().await
         };
         let fetch = fetch.instrument(tracing::info_span!("fetch", source = backend.name, kind = backend.kind));
         let for_all = |error| vec![Err(error); self.queries.len()];
@@ -95,7 +93,47 @@ impl Call {
         };
         let timed_out =
             |result: &Result<_, SourceError>| result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Timeout);
-        backend.timed_out_last.store(results.iter().all(timed_out), Relaxed);
-        results
+        backend.record_call(self.owner(), results.iter().all(timed_out));
+        Fetched { results, shortage: meter.finish(), as_of: meter.as_of() }
+    }
+
+    pub(crate) fn first_wait(&self) -> Duration {
+        self.backend.first_wait(self.owner())
+    }
+
+    /// Whether it can be made ahead of its readers at no cost to any read.
+    pub(crate) fn has_room_to_spare(&self, asker: Option<&str>) -> bool {
+        self.backend.has_room_to_spare(self.caller(asker))
+            && self.quota.as_ref().is_none_or(|quota| quota.has_room_to_spare())
+    }
+
+    pub(crate) fn budget(&self) -> &Arc<Budget> {
+        self.quota.as_ref().map_or(Budget::of_process(), |quota| quota.budget())
+    }
+
+    pub(crate) fn share(&self, asker: Option<&str>) -> Arc<Share> {
+        self.backend.share(self.caller(asker))
+    }
+
+    pub(crate) fn meter(&self, share: &Share) -> Meter {
+        match &self.quota {
+            Some(quota) => quota.meter(),
+            None => Meter::new(Budget::of_process().clone(), share.threads.clone()),
+        }
+    }
+
+    pub(crate) fn problem_of(&self, shortage: Shortage) -> Problem {
+        Problem::of_shortage(shortage, self.quota.as_deref())
+    }
+
+    fn owner(&self) -> Option<&str> {
+        self.quota.as_ref().map(|quota| quota.namespace())
+    }
+
+    fn caller(&self, asker: Option<&str>) -> Caller {
+        match self.owner() {
+            Some(team) => Caller::Team(team.into()),
+            None => Caller::Central(asker.map(String::from)),
+        }
     }
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use tidegauge_source::is_namespace;
 use tidegauge_source::text::closest;
 
-use crate::call::{Backend, Call, Fetcher, SourceQuery};
+use crate::backend::Backend;
+use crate::call::{Call, Fetcher, SourceQuery};
 use crate::metric::{Metric, Origin};
 use crate::outcome::{Cause, Hint, UnknownMetric};
 use crate::request::Request;

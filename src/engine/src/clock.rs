@@ -15,6 +15,14 @@ pub struct Moment {
     pub wall: Timestamp,
 }
 
+impl Moment {
+    /// This moment, or `instant` if that is earlier.
+    pub(crate) fn back_to(self, instant: Instant) -> Self {
+        let earlier_by = self.instant.saturating_duration_since(instant);
+        Self { instant: self.instant - earlier_by, wall: self.wall.checked_sub(earlier_by).unwrap_or(self.wall) }
+    }
+}
+
 impl Clock {
     pub fn system() -> Self {
         Self { origin: None }

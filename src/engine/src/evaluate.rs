@@ -47,6 +47,7 @@ pub fn evaluate(
         provenance: Provenance::Formula(inputs().map(|input| input.provenance.clone()).collect()),
         remarks: inputs().flat_map(|input| input.remarks.clone()).collect(),
         measured_by: fingerprint((metric.fingerprint, parts.collect::<Vec<_>>())),
+        _lease: None,
     };
     let partial = number.filling.map(|term| (term, FormulaFault::Filling));
     let partial = partial.or(number.guessed.map(|term| (term, FormulaFault::Guessed)));
@@ -69,7 +70,7 @@ pub fn history_for(
     if is_mistake && scope.asker != Asker::Hpa {
         return Ok(scope.store.metrics.history(metric, question));
     }
-    let history = scope.store.metrics.keep_history(metric, question, scope.asker);
+    let history = scope.store.metrics.keep_history(metric, question, scope.asker, scope.namespace);
     history.map(Some).map_err(|problem| metric.cause(problem))
 }
 

@@ -88,6 +88,7 @@ pub fn pods_needed(
         provenance: Provenance::Formula(values().map(|value| value.provenance.clone()).collect()),
         remarks,
         measured_by: metric.fingerprint,
+        _lease: None,
     };
     Ok(match estimate.doubt {
         Some(doubt) => value.via(|of| Provenance::Partial { cause: cause(WaitFault::Doubt(doubt)), of }),

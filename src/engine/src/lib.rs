@@ -5,6 +5,7 @@
 
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::panic))]
 
+mod backend;
 mod call;
 mod catalog;
 mod clock;
@@ -23,6 +24,7 @@ mod metric;
 mod outcome;
 mod partition;
 mod probe;
+mod quota;
 mod read;
 mod request;
 mod resolve;
@@ -32,7 +34,8 @@ mod select;
 mod snapshot;
 mod store;
 
-pub use self::call::{Backend, Call, Fetcher, SourceQuery};
+pub use self::backend::Backend;
+pub use self::call::{Call, Fetcher, SourceQuery};
 pub use self::catalog::Catalog;
 pub use self::clock::Clock;
 pub use self::engine::Engine;
@@ -43,5 +46,6 @@ pub use self::metric::{Describes, GivenSignal, KeepWaitUnder, Metric, Origin, Re
 pub use self::outcome::{Cause, Code, MAX_VALUE, Provenance, State, Value, Warning};
 pub use self::partition::Unlisted;
 pub use self::probe::Probe;
+pub use self::quota::{Limit, Limits, OverQuota, Quota};
 pub use self::request::{NAMESPACE_PLACEHOLDER, Objects, Request};
 pub use self::store::{BackendReport, MAX_PLACEHOLDER_VALUES_PER_CALL, MetricReport, Point};

@@ -12,6 +12,7 @@ use crate::fingerprint::Fingerprint;
 use crate::floor::FloorWindow;
 use crate::formula::Formula;
 use crate::outcome::{Cause, Problem};
+use crate::quota::Quota;
 
 const SHORTEST_SAMPLING_STEP: Duration = Duration::from_millis(100);
 
@@ -197,6 +198,14 @@ impl Metric {
         };
         let slowest_input = self.inputs().iter().map(|input| input.fill_time()).max();
         own + slowest_input.unwrap_or_default()
+    }
+
+    /// That of its call, or of its inputs' calls. Absent in the central config.
+    pub(crate) fn quota(&self) -> Option<&Quota> {
+        match self.query() {
+            Some(query) => query.call.quota.as_deref(),
+            None => self.inputs().iter().find_map(|input| input.quota()),
+        }
     }
 
     /// The highest floor in force.

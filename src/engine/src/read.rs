@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::call::SourceQuery;
+use crate::call::{Call, SourceQuery};
 use crate::metric::Metric;
 use crate::outcome::{Cause, Problem, Provenance, Value};
 use crate::request::Question;
@@ -19,31 +19,39 @@ pub async fn read_source(
 ) -> Result<Value, Cause> {
     let arguments = scope.arguments(metric)?;
     scope.explain(metric, || format!("source {}: {}", query.call.backend.name, query.describe(&arguments)));
-    let entry = scope.store.readings.entry(&query.call, arguments, scope.asker);
+    let entry = scope.store.readings.entry(&query.call, arguments, scope.asker, scope.namespace);
     let entry = entry.map_err(|problem| metric.cause(problem))?;
     let Cached { latest, is_current, last_with_samples } =
-        entry.read(query, metric.timing, scope.deadline, scope.clock).await;
+        entry.read(query, metric.timing, scope.namespace, scope.deadline, scope.clock).await;
 
     let outcome = match latest {
-        Some(Ok(snapshot)) if is_current => select_once(metric, scope, question, &snapshot),
+        Some(Ok(snapshot)) if is_current => select_once(metric, &query.call, scope, question, &snapshot).await,
         // A call that is only slow has not failed, so no fallback takes over yet.
         Some(Ok(snapshot)) if snapshot.at.instant.elapsed() <= metric.timing.max_age => {
             let cause = metric.cause(Problem::Slow);
-            select(metric, scope, &snapshot).map(|value| value.via(|of| Provenance::Slow { cause, of }))
+            select(metric, &query.call, scope, &snapshot)
+                .await
+                .map(|value| value.via(|of| Provenance::Slow { cause, of }))
         }
         Some(Ok(_)) | None => Err(metric.cause(Problem::Slow)),
-        Some(Err(error)) => Err(metric.cause(Problem::Source(error))),
+        Some(Err(problem)) => Err(metric.cause(problem)),
     };
     if let (Err(cause), Some(earlier)) = (&outcome, last_with_samples)
         && !cause.code().is_mismatch()
     {
-        remember_from(&earlier, metric, scope, question);
+        Box::pin(remember_from(&earlier, metric, &query.call, scope, question)).await;
     }
     outcome
 }
 
 /// Most reads see the reading that the one before them saw, and need not select from it again.
-fn select_once(metric: &Metric, scope: &Scope<'_>, question: &Question, snapshot: &Snapshot) -> Result<Value, Cause> {
+async fn select_once(
+    metric: &Metric,
+    call: &Arc<Call>,
+    scope: &Scope<'_>,
+    question: &Question,
+    snapshot: &Arc<Snapshot>,
+) -> Result<Value, Cause> {
     // The asked objects come and go under one question.
     if scope.explanation.is_none()
         && scope.objects.is_none()
@@ -53,14 +61,20 @@ fn select_once(metric: &Metric, scope: &Scope<'_>, question: &Question, snapshot
     {
         return Ok(Value::clone(&value));
     }
-    select(metric, scope, snapshot)
+    select(metric, call, scope, snapshot).await
 }
 
 /// Another question may have fetched a good reading since this one was last asked.
-fn remember_from(snapshot: &Snapshot, metric: &Metric, scope: &Scope<'_>, question: &Question) {
+async fn remember_from(
+    snapshot: &Arc<Snapshot>,
+    metric: &Metric,
+    call: &Arc<Call>,
+    scope: &Scope<'_>,
+    question: &Question,
+) {
     let is_news = last_good(metric, scope, question).is_none_or(|known| known.at.instant < snapshot.at.instant);
-    if is_news && let Ok(value) = select(metric, &Scope { explanation: None, ..*scope }, snapshot) {
-        scope.store.metrics.remember(metric, question, scope.asker, &value);
+    if is_news && let Ok(value) = select(metric, call, &Scope { explanation: None, ..*scope }, snapshot).await {
+        scope.store.metrics.remember(metric, question, scope.asker, scope.namespace, &value);
     }
 }
 

@@ -16,6 +16,9 @@ use crate::request::Question;
 use crate::scope::Scope;
 use crate::store::Asker;
 
+/// A history has room for this many from its start.
+const FEW_COUNTERS: usize = 16;
+
 /// The best number there is, raised to the floor. `guard.rs` then decides whether an estimate may be served.
 pub async fn resolve<'a>(metric: &'a Metric, scope: Scope<'a>) -> Result<Value, Cause> {
     let scope = scope.entering(metric);
@@ -148,6 +151,8 @@ impl Resolver<'_> {
             resolve_other(metric, Scope { allows_negative, skips_floor: input.is_counter(), ..self.scope })
         });
         let inputs = self.read_all(reads.collect()).await;
+        let counters = formula.inputs.iter().zip(&inputs).filter(|(input, _)| input.is_counter());
+        self.make_room_for(counters.map(|(_, counter)| counter))?;
         evaluate(self.metric, formula, &inputs, &self.scope, &self.question)
     }
 
@@ -155,7 +160,19 @@ impl Resolver<'_> {
         // A floor on a signal would look like jobs, and teach a wrong rate.
         let scope = Scope { allows_negative: false, skips_floor: true, ..self.scope };
         let inputs = self.read_all(metrics.iter().map(|metric| resolve_other(metric, scope)).collect()).await;
+        self.make_room_for(inputs.iter())?;
         pods_needed(self.metric, settings, &inputs, &self.scope, &self.question)
+    }
+
+    /// A history follows each series of a counter by itself.
+    fn make_room_for<'v>(&self, counters: impl Iterator<Item = &'v Result<Value, Cause>>) -> Result<(), Cause> {
+        let Self { metric, scope, question } = self;
+        let series: usize = counters.flatten().map(|counter| counter.items.len()).sum();
+        if series < FEW_COUNTERS {
+            return Ok(());
+        }
+        let room = scope.store.metrics.make_room_for_counters(metric, question, scope.asker, scope.namespace, series);
+        room.map_err(|problem| metric.cause(problem))
     }
 
     async fn read_all(&self, reads: Vec<BoxFuture<'_, Result<Value, Cause>>>) -> Vec<Result<Value, Cause>> {
@@ -216,7 +233,7 @@ impl Resolver<'_> {
             return None;
         }
         let at = self.scope.clock.now();
-        Some(Value { items, at, provenance, remarks: Vec::new(), measured_by: self.metric.fingerprint })
+        Some(Value { items, at, provenance, remarks: Vec::new(), measured_by: self.metric.fingerprint, _lease: None })
     }
 
     fn remember(&self, value: &Value) {
@@ -224,7 +241,7 @@ impl Resolver<'_> {
         let is_known =
             || last_good(metric, scope, question).is_some_and(|known| Arc::ptr_eq(&known.items, &value.items));
         if value.provenance.is_current() && !is_known() {
-            scope.store.metrics.remember(metric, question, scope.asker, value);
+            scope.store.metrics.remember(metric, question, scope.asker, scope.namespace, value);
         }
     }
 }

@@ -66,8 +66,8 @@ impl Sampler<'_> {
 
     fn keep_own(&self, metric: &Metric, scope: &Scope<'_>) {
         let question = scope.question(metric);
-        // No limit applies to an HPA, so this cannot fail.
-        let _ = self.store.metrics.keep_history(metric, &question, Asker::Hpa);
+        // Only a lack of memory refuses an HPA, and its own read will say so.
+        let _ = self.store.metrics.keep_history(metric, &question, Asker::Hpa, scope.namespace);
         self.store.metrics.mark_asked(metric, &question, Asker::Hpa);
     }
 
@@ -81,7 +81,11 @@ impl Sampler<'_> {
         let request = Request { metric: name, namespace, selector: &question.selector, objects: None };
         let scope =
             Scope { placeholders: &question.placeholders, sampled: Some(*fingerprint), ..self.scope(&request, asker) };
-        let outcome = resolve(metric, scope).await;
+        let sample = Box::pin(resolve(metric, scope));
+        let outcome = match metric.quota() {
+            Some(quota) => quota.meter().scope(sample).await,
+            None => sample.await,
+        };
         // Whether an estimate is served depends on who asks, so only a request can say what state it leaves.
         if !outcome.as_ref().is_ok_and(|value| value.provenance.doubt().is_some()) {
             self.store.metrics.with_activity(metric, |activity| activity.record(metric, &outcome, self.clock.now()));

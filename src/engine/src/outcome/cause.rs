@@ -1,9 +1,11 @@
 //! Why there is no number, or no better one. `wording.rs` turns a cause into a line of text.
 
+use tidegauge_source::budget::Shortage;
 use tidegauge_source::{ErrorKind, Labels, SourceError};
 
 use super::code::Code;
 use crate::estimator::Doubt;
+use crate::quota::{Limit, OverQuota, Quota};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cause {
@@ -107,6 +109,7 @@ pub enum Hold {
 pub enum Problem {
     Source(SourceError),
     Slow,
+    OverQuota(OverQuota),
     /// With what the source says about it.
     NoData(Vec<String>),
     NoDataForNamespace {
@@ -209,11 +212,20 @@ impl Cause {
 }
 
 impl Problem {
+    /// `quota` is that of the metric that lacks the memory.
+    pub(crate) fn of_shortage(shortage: Shortage, quota: Option<&Quota>) -> Self {
+        match quota {
+            Some(quota) if shortage.is_of_team => Self::OverQuota(quota.over(Limit::MemoryBytes(shortage.limit))),
+            _ => Self::Source(shortage.into()),
+        }
+    }
+
     fn code(&self) -> Code {
         match self {
             Self::Source(error) if error.kind() == ErrorKind::Denied => Code::SourceDenied,
             Self::Source(_) => Code::SourceFailed,
             Self::Slow => Code::SourceSlow,
+            Self::OverQuota(_) => Code::QuotaExceeded,
             Self::NoData(_) => Code::NoData,
             Self::NoDataForNamespace { .. } => Code::NoDataForNamespace,
             Self::Mismatch(Mismatch::Selector { .. }) => Code::SelectorMatchesNothing,

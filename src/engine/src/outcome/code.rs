@@ -23,6 +23,7 @@ pub enum Code {
     SourceFailed,
     SourceDenied,
     SourceSlow,
+    QuotaExceeded,
     NoData,
     NoDataForNamespace,
     BadValue,

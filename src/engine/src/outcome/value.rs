@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use tidegauge_source::Sample;
+use tidegauge_source::budget::Lease;
 
 use super::provenance::Provenance;
 use super::warning::{Remark, Warning};
@@ -22,6 +23,8 @@ pub struct Value {
     pub(crate) remarks: Vec<Remark>,
     /// What did the counting. Counters from two places cannot be compared.
     pub(crate) measured_by: Fingerprint,
+    /// The memory of items that were selected from a reading.
+    pub(crate) _lease: Option<Arc<Lease>>,
 }
 
 impl Value {

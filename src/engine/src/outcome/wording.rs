@@ -122,6 +122,7 @@ impl Display for Problem {
         match self {
             Self::Source(error) => error.fmt(f),
             Self::Slow => write!(f, "no answer yet: the backend is slow or hung"),
+            Self::OverQuota(over) => over.fmt(f),
             Self::NoData(reasons) if reasons.is_empty() => write!(f, "no data: the reply has no samples"),
             Self::NoData(reasons) => write!(f, "no data: {}", one_line(&reasons.join("; "), MAX_DETAIL_CHARS)),
             Self::NoDataForNamespace { label, namespace } => {

@@ -5,23 +5,25 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tidegauge_source::{Arguments, Reading, SourceError, Timing};
+use tidegauge_source::budget::Lease;
+use tidegauge_source::{Arguments, ErrorKind, Reading, SourceError, Timing};
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
 use super::counters::Counters;
-use crate::call::{Call, SourceQuery};
+use super::pace::{LONGEST_GAP, Pace, TOGETHER};
+use crate::call::{Call, Fetched, SourceQuery};
 use crate::clock::{Clock, Moment};
 use crate::fingerprint::Fingerprint;
+use crate::outcome::Problem;
+use crate::quota::HeldSeries;
 use crate::snapshot::Snapshot;
 
-/// A call that takes longer may miss a reader's deadline, so the entry repeats it ahead of the readers.
+/// A call that takes longer may miss a reader's deadline, so the entry makes it ahead of the next read.
 const QUICK: Duration = Duration::from_millis(150);
-/// How long after the last read it goes on doing so.
-const READ_AHEAD: Duration = Duration::from_secs(60);
-/// Reads that arrive this close to the first one are first reads too.
-const TOGETHER: Duration = Duration::from_millis(100);
+/// Such a call is timed to end at most this long before that read.
+const LONGEST_MARGIN: Duration = Duration::from_secs(2);
 /// After two syncs of an HPA with no call, how quick the last one was says little about the next.
 const LONG_UNCALLED: Duration = Duration::from_secs(30);
 /// A failure is not kept for longer than this, however long the `interval`.
@@ -31,35 +33,43 @@ pub struct Entry {
     arguments: Arguments,
     state: Mutex<EntryState>,
     call_ended: Notify,
+    pace_changed: Notify,
     counters: Arc<Counters>,
     runtime: Handle,
+    _lease: Lease,
 }
 
 struct EntryState {
     /// A reload may add queries to it, or change how it connects.
     call: Arc<Call>,
     interval: Duration,
-    last_read: Option<Instant>,
-    last_start: Option<Instant>,
+    pace: Pace,
+    /// Each read pays for one call ahead of the next.
+    may_read_ahead: bool,
+    calls_ended: u64,
     is_in_flight: bool,
-    was_slow: bool,
+    /// Of the last call.
+    latency: Duration,
     /// The last call was slow and gave nothing.
     hangs: bool,
     queries: HashMap<Fingerprint, Results>,
+    series: Option<HeldSeries>,
 }
+
+type Outcome = Result<Arc<Snapshot>, Problem>;
 
 #[derive(Default)]
 struct Results {
     first_read: Option<Instant>,
     /// With the start of its call: that is the oldest moment that it can reflect.
-    latest: Option<(Instant, Result<Arc<Snapshot>, SourceError>)>,
+    latest: Option<(Instant, Outcome)>,
     last_with_samples: Option<Arc<Snapshot>>,
 }
 
 /// What a reader gets.
 pub struct Cached {
     /// Absent while the first call is under way.
-    pub latest: Option<Result<Arc<Snapshot>, SourceError>>,
+    pub latest: Option<Outcome>,
     /// Whether `latest` is within the reader's interval.
     pub is_current: bool,
     pub last_with_samples: Option<Arc<Snapshot>>,
@@ -84,19 +94,50 @@ impl Results {
     }
 }
 
+impl EntryState {
+    fn was_slow(&self) -> bool {
+        self.latency > QUICK
+    }
+
+    /// When to call so that the next read finds a current reading. Absent if the one that `expires` will do.
+    fn read_ahead_at(&self, expires: Instant) -> Option<Instant> {
+        let next_read = self.pace.next_read()?;
+        if !self.may_read_ahead || expires > Instant::now().max(*next_read.end() + TOGETHER) {
+            return None;
+        }
+        // Nobody waits for a call that hangs and is under way. A good one should end early, but still be current.
+        let lead = if self.hangs {
+            self.latency / 2
+        } else {
+            self.latency + (self.interval.saturating_sub(self.latency) / 2).clamp(TOGETHER, LONGEST_MARGIN)
+        };
+        Some(next_read.start().checked_sub(lead).map_or(expires, |due| due.max(expires)))
+    }
+}
+
 impl Entry {
-    pub fn new(call: Arc<Call>, arguments: Arguments, counters: Arc<Counters>, runtime: Handle) -> Self {
+    pub fn new(call: Arc<Call>, arguments: Arguments, counters: Arc<Counters>, runtime: Handle, lease: Lease) -> Self {
         let state = EntryState {
             call,
             interval: Duration::ZERO,
-            last_read: None,
-            last_start: None,
+            pace: Pace::default(),
+            may_read_ahead: false,
+            calls_ended: 0,
             is_in_flight: false,
-            was_slow: false,
+            latency: Duration::ZERO,
             hangs: false,
             queries: HashMap::new(),
+            series: None,
         };
-        Self { arguments, state: Mutex::new(state), call_ended: Notify::new(), counters, runtime }
+        Self {
+            arguments,
+            state: Mutex::new(state),
+            call_ended: Notify::new(),
+            pace_changed: Notify::new(),
+            counters,
+            runtime,
+            _lease: lease,
+        }
     }
 
     pub fn use_call(&self, call: &Arc<Call>) {
@@ -104,7 +145,8 @@ impl Entry {
     }
 
     pub fn stop_reading_ahead(&self) {
-        self.state.lock().last_read = None;
+        self.state.lock().pace = Pace::default();
+        self.pace_changed.notify_waiters();
     }
 
     /// A reading within the `interval` if one can be had by `deadline`, else what there is.
@@ -112,6 +154,7 @@ impl Entry {
         self: &Arc<Self>,
         query: &SourceQuery,
         timing: Timing,
+        namespace: Option<&str>,
         deadline: Instant,
         clock: Clock,
     ) -> Cached {
@@ -121,9 +164,15 @@ impl Entry {
             let call_ended = self.call_ended.notified();
             let (cached, is_first) = {
                 let mut state = self.state.lock();
-                state.last_read = Some(asked);
-                state.interval = timing.interval;
-                let was_slow = state.was_slow;
+                let was_slow = state.was_slow();
+                if !has_waited {
+                    state.pace.record(asked);
+                    state.may_read_ahead = true;
+                    state.interval = timing.interval;
+                    if was_slow {
+                        self.pace_changed.notify_waiters();
+                    }
+                }
                 let results = state.queries.entry(query.id()).or_default();
                 let cached = results.cached(asked, timing.interval);
                 if cached.is_current {
@@ -137,70 +186,114 @@ impl Entry {
                 state.call = query.call.clone();
                 if !state.is_in_flight {
                     state.is_in_flight = true;
+                    // A call with no placeholder is everybody's, so it does not queue behind one namespace's others.
+                    let has_placeholders = self.arguments.iter().next().is_some();
+                    let asker = if has_placeholders { namespace.map(String::from) } else { None };
                     // In a task of its own, so that a reader who hangs up does not cancel it.
-                    self.runtime.spawn(self.clone().refresh(clock));
+                    self.runtime.spawn(self.clone().refresh(asker, clock));
                 } else if state.hangs {
                     return cached;
                 }
                 (cached, is_first)
             };
             has_waited = true;
-            let wait_until = if is_first { deadline.max(asked + query.call.backend.first_wait()) } else { deadline };
+            let wait_until = if is_first { deadline.max(asked + query.call.first_wait()) } else { deadline };
             if timeout_at(wait_until, call_ended).await.is_err() {
                 return cached;
             }
         }
     }
 
-    async fn refresh(self: Arc<Self>, clock: Clock) {
+    async fn refresh(self: Arc<Self>, asker: Option<String>, clock: Clock) {
         loop {
             let started = clock.now();
-            let call = {
-                let mut state = self.state.lock();
-                state.last_start = Some(started.instant);
-                state.call.clone()
+            let call = self.state.lock().call.clone();
+            let (at, outcomes) = match call.quota.as_ref().map_or(Ok(()), |quota| quota.admit_call()) {
+                Ok(()) => self.fetch(&call, asker.as_deref(), started).await,
+                Err(over) => (started, vec![Err(Problem::OverQuota(over)); call.queries.len()]),
             };
-            let results = call.run(&self.arguments).await;
-            let latency = started.instant.elapsed();
-            for (query, result) in call.queries.iter().zip(&results) {
-                self.counters.count_call(*query, latency, result.as_ref().err());
-            }
-            let was_slow = latency > QUICK;
-            let interval = self.publish(&call, started, results, was_slow);
+            let calls_ended = self.publish(&call, at.instant, outcomes, started.instant.elapsed());
             drop(call);
-            if !was_slow {
+            if !self.wait_to_read_ahead(calls_ended, at.instant, asker.as_deref()).await {
                 return;
             }
-            sleep_until(started.instant + interval).await;
-            let mut state = self.state.lock();
-            let is_wanted = state.last_read.is_some_and(|read| read.elapsed() < READ_AHEAD);
-            if !is_wanted || state.is_in_flight || state.last_start != Some(started.instant) {
-                return;
-            }
-            state.is_in_flight = true;
         }
     }
 
-    /// Returns the interval that readers ask for.
-    fn publish(&self, call: &Call, at: Moment, results: Vec<Result<Reading, SourceError>>, was_slow: bool) -> Duration {
+    /// The oldest moment that the outcomes can reflect, and one for each query.
+    async fn fetch(&self, call: &Call, asker: Option<&str>, started: Moment) -> (Moment, Vec<Outcome>) {
+        let Fetched { results, shortage, as_of } = call.run(&self.arguments, asker).await;
+        let latency = started.instant.elapsed();
+        for (query, result) in call.queries.iter().zip(&results) {
+            self.counters.count_call(*query, latency, result.as_ref().err());
+        }
+        let at = as_of.map_or(started, |as_of| started.back_to(as_of));
+        let outcome = |result: Result<Reading, SourceError>| match (result, shortage) {
+            (Ok(reading), _) => match Snapshot::new(reading, at, call.budget()) {
+                Ok(snapshot) => Ok(Arc::new(snapshot)),
+                Err(shortage) => Err(call.problem_of(shortage)),
+            },
+            (Err(error), Some(shortage)) if matches!(error.kind(), ErrorKind::TooLarge | ErrorKind::Timeout) => {
+                Err(call.problem_of(shortage))
+            }
+            (Err(error), _) => Err(Problem::Source(error)),
+        };
+        (at, results.into_iter().map(outcome).collect())
+    }
+
+    /// Returns how many calls have ended.
+    fn publish(&self, call: &Call, at: Instant, mut outcomes: Vec<Outcome>, latency: Duration) -> u64 {
         let mut state = self.state.lock();
         state.is_in_flight = false;
-        state.was_slow = was_slow;
-        state.hangs = was_slow && results.iter().all(Result::is_err);
+        state.calls_ended += 1;
+        state.latency = latency;
+        state.hangs = state.was_slow() && outcomes.iter().all(Result::is_err);
         // Kept until the lock is free, since a large reading takes a while to drop.
-        let mut before = std::mem::take(&mut state.queries);
-        for (query, result) in call.queries.iter().zip(results) {
-            let latest = result.map(|reading| Arc::new(Snapshot::new(reading, at)));
-            let last_with_samples = match &latest {
-                Ok(snapshot) if !snapshot.reading.samples.is_empty() => Some(snapshot.clone()),
-                _ => before.get_mut(query).and_then(|earlier| earlier.last_with_samples.take()),
-            };
-            let latest = Some((at.instant, latest));
-            state.queries.insert(*query, Results { first_read: None, latest, last_with_samples });
+        let before = std::mem::take(&mut state.queries);
+        let last_with_samples = |query: &Fingerprint, outcome: &Outcome| match outcome {
+            Ok(snapshot) if !snapshot.samples.is_empty() => Some(snapshot.clone()),
+            _ => before.get(query).and_then(|earlier| earlier.last_with_samples.clone()),
+        };
+        if let Some(quota) = &call.quota
+            && outcomes.iter().any(Result::is_ok)
+        {
+            let kept = call.queries.iter().zip(&outcomes).filter_map(|(query, new)| last_with_samples(query, new));
+            if let Err(over) = quota.hold_series(kept.map(|snapshot| snapshot.samples.len()).sum(), &mut state.series) {
+                outcomes.fill(Err(Problem::OverQuota(over)));
+            }
         }
-        let interval = state.interval;
+        for (query, outcome) in call.queries.iter().zip(outcomes) {
+            let last_with_samples = last_with_samples(query, &outcome);
+            state.queries.insert(*query, Results { first_read: None, latest: Some((at, outcome)), last_with_samples });
+        }
+        let calls_ended = state.calls_ended;
         drop(state);
         self.call_ended.notify_waiters();
-        interval
+        calls_ended
+    }
+
+    /// Whether to call again, after the call that made the reading `at`. The entry is then in flight.
+    async fn wait_to_read_ahead(&self, calls_ended: u64, at: Instant, asker: Option<&str>) -> bool {
+        loop {
+            let pace_changed = self.pace_changed.notified();
+            let wake_at = {
+                let mut state = self.state.lock();
+                let Some(last_read) = state.pace.last_read() else { return false };
+                let has_called_since = state.is_in_flight || state.calls_ended != calls_ended;
+                if !state.was_slow() || has_called_since || last_read.elapsed() >= LONGEST_GAP {
+                    return false;
+                }
+                match state.read_ahead_at(at + state.interval) {
+                    Some(due) if due <= Instant::now() => {
+                        state.may_read_ahead = false;
+                        state.is_in_flight = state.call.has_room_to_spare(asker);
+                        return state.is_in_flight;
+                    }
+                    Some(due) => due,
+                    None => last_read + LONGEST_GAP,
+                }
+            };
+            let _ = timeout_at(wake_at, pace_changed).await;
+        }
     }
 }

@@ -1,11 +1,14 @@
 //! Everything that the engine remembers. It is keyed by fingerprints, so that it outlives a reload.
 //!
 //! Each part has a limit, and what HPAs use is outside it: other requests can neither evict that nor take its room.
+//! Namespaces share each limit fairly. All of it also counts towards the memory budget, or a team's quota.
 
 mod activity;
 mod counters;
 mod entry;
+mod fair_share;
 mod metrics;
+mod pace;
 mod readings;
 
 pub use self::activity::{MetricReport, Point};

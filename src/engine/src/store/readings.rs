@@ -7,11 +7,11 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tidegauge_source::Arguments;
 use tokio::runtime::Handle;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 
 use super::counters::{BackendReport, Counters};
 use super::entry::Entry;
+use super::fair_share::{FairShare, Permit};
 use super::metrics::Asker;
 use crate::call::{Call, SourceQuery};
 use crate::catalog::Catalog;
@@ -21,10 +21,12 @@ use crate::outcome::Problem;
 /// Calls with no placeholder do not count.
 pub const MAX_PLACEHOLDER_VALUES_PER_CALL: usize = 5_000;
 const MAX_PLACEHOLDER_VALUES: usize = 25_000;
+/// An entry with no samples yet.
+const ENTRY_BYTES: usize = 1024;
 
 pub struct Readings {
     calls: Mutex<HashMap<Fingerprint, CallMemory>>,
-    room: Arc<Semaphore>,
+    room: Arc<FairShare>,
     idle_limit: Duration,
     /// Calls run where the engine was made, which need not be where it is asked.
     runtime: Handle,
@@ -32,7 +34,7 @@ pub struct Readings {
 
 struct CallMemory {
     entries: HashMap<Arguments, Kept>,
-    room: Arc<Semaphore>,
+    room: Arc<FairShare>,
     counters: Arc<Counters>,
 }
 
@@ -40,20 +42,26 @@ struct Kept {
     entry: Arc<Entry>,
     used_at: Instant,
     /// Its share of the limits. Empty once an HPA has used it.
-    permits: Vec<OwnedSemaphorePermit>,
+    permits: Vec<Permit>,
 }
 
 impl Readings {
     pub fn new(idle_limit: Duration) -> Self {
-        let room = Arc::new(Semaphore::new(MAX_PLACEHOLDER_VALUES));
+        let room = FairShare::new(MAX_PLACEHOLDER_VALUES);
         Self { calls: Mutex::default(), room, idle_limit, runtime: Handle::current() }
     }
 
-    pub fn entry(&self, call: &Arc<Call>, arguments: Arguments, asker: Asker) -> Result<Arc<Entry>, Problem> {
+    pub fn entry(
+        &self,
+        call: &Arc<Call>,
+        arguments: Arguments,
+        asker: Asker,
+        namespace: Option<&str>,
+    ) -> Result<Arc<Entry>, Problem> {
         let mut calls = self.calls.lock();
         let memory = calls.entry(call.id).or_insert_with(|| CallMemory {
             entries: HashMap::new(),
-            room: Arc::new(Semaphore::new(MAX_PLACEHOLDER_VALUES_PER_CALL)),
+            room: FairShare::new(MAX_PLACEHOLDER_VALUES_PER_CALL),
             counters: Arc::default(),
         });
         if let Some(kept) = memory.entries.get_mut(&arguments) {
@@ -64,18 +72,19 @@ impl Readings {
             return Ok(kept.entry.clone());
         }
         let is_limited = asker != Asker::Hpa && arguments.iter().next().is_some();
-        let permits = if is_limited { self.take_room(memory)? } else { Vec::new() };
-        let entry =
-            Arc::new(Entry::new(call.clone(), arguments.clone(), memory.counters.clone(), self.runtime.clone()));
+        let permits = if is_limited { self.take_room(memory, namespace)? } else { Vec::new() };
+        let mut lease = call.budget().lease();
+        let argument_bytes: usize = arguments.iter().map(|(name, value)| name.len() + value.len()).sum();
+        lease.try_grow(ENTRY_BYTES + 2 * argument_bytes).map_err(|shortage| call.problem_of(shortage))?;
+        let entry = Entry::new(call.clone(), arguments.clone(), memory.counters.clone(), self.runtime.clone(), lease);
+        let entry = Arc::new(entry);
         memory.entries.insert(arguments, Kept { entry: entry.clone(), used_at: Instant::now(), permits });
         Ok(entry)
     }
 
-    fn take_room(&self, memory: &CallMemory) -> Result<Vec<OwnedSemaphorePermit>, Problem> {
-        let take = |room: &Arc<Semaphore>, limit, is_for_all_metrics| {
-            room.clone()
-                .try_acquire_owned()
-                .map_err(|_| Problem::TooManyPlaceholderValues { limit, is_for_all_metrics })
+    fn take_room(&self, memory: &CallMemory, namespace: Option<&str>) -> Result<Vec<Permit>, Problem> {
+        let take = |room: &Arc<FairShare>, limit, is_for_all_metrics| {
+            room.take(namespace).ok_or(Problem::TooManyPlaceholderValues { limit, is_for_all_metrics })
         };
         let of_call = take(&memory.room, MAX_PLACEHOLDER_VALUES_PER_CALL, false)?;
         let of_all = take(&self.room, MAX_PLACEHOLDER_VALUES, true)?;

@@ -92,7 +92,7 @@ fn http_status(code: Code) -> StatusCode {
         UnknownMetric | NotDescribed | NoDataForNamespace | NoObjects => StatusCode::NOT_FOUND,
         SelectorMatchesNothing | SwappedLabels | NamespaceLabelMissing | ObjectLabelMismatch => StatusCode::NOT_FOUND,
         TooManyQueries => StatusCode::TOO_MANY_REQUESTS,
-        NotAccepted | NotListed => StatusCode::SERVICE_UNAVAILABLE,
+        NotAccepted | NotListed | QuotaExceeded => StatusCode::SERVICE_UNAVAILABLE,
         SourceFailed | SourceDenied | SourceSlow | NoData | BadValue | FormulaFailed | WindowFilling | Incomplete
         | WouldScaleDown | ReadyPodsUnknown | SelectorTermIgnored | MorePodsMayNotHelp | WatchFailed
         | WatchForbidden | ForwardFailed | ForwardForbidden => StatusCode::SERVICE_UNAVAILABLE,
