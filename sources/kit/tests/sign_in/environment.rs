@@ -73,3 +73,19 @@ async fn a_missing_variable_is_named_and_no_other_method_is_tried() {
     run_again("a_missing_variable_is_named_and_no_other_method_is_tried", &variables).await;
     assert_eq!(stub.connections(), 0);
 }
+
+/// A proxy would see the token, and would dial for a confined source what its policy has never judged.
+#[tokio::test]
+async fn no_call_goes_through_the_proxy_of_the_process() {
+    if let Ok(url) = std::env::var(STUB) {
+        let backend = Backend::start(json!({"google": {"metadataUrl": url}})).await;
+        assert_eq!(backend.authorization().await, "Bearer direct");
+        return;
+    }
+    let (stub, proxy) = (token_server(grant("direct")).await, Stub::start().await);
+    let (url, proxy_url) = (stub.url(), proxy.url());
+    let mut variables = vec![(STUB, url.as_str())];
+    variables.extend(["http_proxy", "HTTP_PROXY", "ALL_PROXY"].map(|name| (name, proxy_url.as_str())));
+    run_again("no_call_goes_through_the_proxy_of_the_process", &variables).await;
+    assert_eq!((stub.requests().len(), proxy.connections()), (1, 0));
+}
