@@ -13,14 +13,13 @@ use hyper::client::conn::http2::{self, SendRequest};
 use hyper_util::rt::TokioIo;
 use prost::Message;
 use rustls::ClientConfig;
-use rustls::pki_types::ServerName;
-use tidegauge_kit::tls::{Tls, TlsSettings};
-use tidegauge_source::{Host, SettingErrors, SourceError};
+use tidegauge_kit::tls::{Encryption, Tls, TlsSettings};
+use tidegauge_source::{ErrorKind, Host, SettingErrors, SourceError};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::Mutex;
-use tokio_rustls::TlsConnector;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tonic::body::Body;
+use tonic::metadata::{AsciiMetadataValue, MetadataMap};
 use tonic::{Code, Status};
 use tonic_prost::ProstCodec;
 
@@ -33,74 +32,82 @@ pub struct Channel {
     pub address: Address,
     pub host: Host,
     /// Absent for plain HTTP/2.
-    encryption: Option<Encryption>,
+    tls: Option<Tls>,
     current: Mutex<Option<Arc<Connection>>>,
 }
 
-struct Encryption {
-    tls: Tls,
-    server_name: ServerName<'static>,
+/// What goes with each call of one reading.
+pub struct Caller {
+    headers: MetadataMap,
+    pub redactor: Redactor,
+}
+
+impl Caller {
+    /// `secrets` are those that the request's message holds.
+    pub fn new(token: Option<String>, secrets: impl Iterator<Item = String>) -> Result<Self, SourceError> {
+        let mut headers = MetadataMap::new();
+        if let Some(token) = &token {
+            let mut value = AsciiMetadataValue::try_from(format!("Bearer {token}"))
+                .map_err(|_| SourceError::new(ErrorKind::Denied, "bearerToken holds a control character"))?;
+            value.set_sensitive(true);
+            headers.insert("authorization", value);
+        }
+        Ok(Self { headers, redactor: Redactor::new(secrets.chain(token)) })
+    }
 }
 
 impl Channel {
-    pub fn new(address: Address, tls: Option<TlsSettings>) -> Result<Self, SettingErrors> {
-        let mut encryption = None;
+    pub fn new(address: Address, settings: Option<TlsSettings>) -> Result<Self, SettingErrors> {
+        let mut tls = None;
         if address.is_tls {
-            let tls = Tls::new(tls)?;
-            let server_name = match tls.server_name() {
-                Some(name) => name.clone(),
-                None => ServerName::try_from(address.host.trim_matches(['[', ']']).to_owned()).map_err(|_| {
-                    SettingErrors::one("url", "no certificate can bear this name", "set tls.serverName")
-                })?,
-            };
-            encryption = Some(Encryption { tls, server_name });
-        } else if tls.is_some() {
+            if tls.insert(Tls::new(settings)?).name_for(&address.host).is_none() {
+                return Err(SettingErrors::one("url", "no certificate can bear this name", "set tls.serverName"));
+            }
+        } else if settings.is_some() {
             return Err(SettingErrors::one("tls", "tls has no effect on plain http", "use https, or remove tls"));
         }
-        Ok(Self { address, host: Host::default(), encryption, current: Mutex::default() })
+        Ok(Self { address, host: Host::default(), tls, current: Mutex::default() })
     }
 
     /// It has no timeout of its own.
-    pub async fn call<Q, A>(&self, method: &'static str, request: Q, redactor: &Redactor) -> Result<A, SourceError>
+    pub async fn call<Q, A>(&self, method: &'static str, message: Q, caller: &Caller) -> Result<A, SourceError>
     where
         Q: Message + Clone + 'static,
         A: Message + Default + 'static,
     {
+        let request = || tonic::Request::from_parts(caller.headers.clone(), Default::default(), message.clone());
         let connection = self.connection().await?;
         let is_reused = connection.has_answered.load(Ordering::Relaxed);
-        let mut outcome = connection.call(&self.address.origin, method, request.clone()).await;
+        let mut outcome = connection.call(&self.address.origin, method, request()).await;
         // The scaler may have closed it just as the request left.
         if is_reused && outcome.as_ref().is_err_and(failure::is_of_transport) {
-            outcome = self.connection().await?.call(&self.address.origin, method, request).await;
+            outcome = self.connection().await?.call(&self.address.origin, method, request()).await;
         }
-        outcome.map_err(|status| failure::of_status(&status, redactor))
+        outcome.map_err(|status| failure::of_status(&status, &caller.redactor))
     }
 
     async fn connection(&self) -> Result<Arc<Connection>, SourceError> {
-        let config = self.encryption.as_ref().map(|encryption| encryption.tls.config()).transpose()?;
+        let encryption = self.tls.as_ref().map(|tls| tls.towards(&self.address.host)).transpose()?;
         let mut current = self.current.lock().await;
         if let Some(connection) = &*current
             && connection.is_usable()
-            && connection.config.as_ref().map(Arc::as_ptr) == config.as_ref().map(Arc::as_ptr)
+            && connection.config.as_ref().map(Arc::as_ptr) == encryption.as_ref().map(|new| Arc::as_ptr(&new.config))
         {
             return Ok(connection.clone());
         }
         *current = None;
-        let connection = Arc::new(self.connect(config).await?);
+        let connection = Arc::new(self.connect(encryption).await?);
         *current = Some(connection.clone());
         Ok(connection)
     }
 
-    async fn connect(&self, config: Option<Arc<ClientConfig>>) -> Result<Connection, SourceError> {
+    async fn connect(&self, encryption: Option<Encryption>) -> Result<Connection, SourceError> {
         let stream = self.host.connect(&self.address.host, self.address.port).await?;
-        let (Some(encryption), Some(shared)) = (&self.encryption, &config) else {
-            return Connection::open(stream, None, &self.host).await;
-        };
-        let mut with_http2 = ClientConfig::clone(shared);
-        with_http2.alpn_protocols = vec![b"h2".to_vec()];
-        let handshake = TlsConnector::from(Arc::new(with_http2)).connect(encryption.server_name.clone(), stream);
-        let stream = handshake.await.map_err(|error| failure::of_tls(&error))?;
-        Connection::open(stream, config, &self.host).await
+        let Some(mut encryption) = encryption else { return Connection::open(stream, None, &self.host).await };
+        let shared = encryption.config.clone();
+        Arc::make_mut(&mut encryption.config).alpn_protocols = vec![b"h2".to_vec()];
+        let stream = encryption.start(stream).await.map_err(|error| failure::of_tls(&error))?;
+        Connection::open(stream, Some(shared), &self.host).await
     }
 }
 
@@ -132,7 +139,7 @@ impl Connection {
         !self.sender.is_closed() && !self.has_failed.load(Ordering::Relaxed)
     }
 
-    async fn call<Q, A>(&self, origin: &Uri, method: &'static str, request: Q) -> Result<A, Status>
+    async fn call<Q, A>(&self, origin: &Uri, method: &'static str, request: tonic::Request<Q>) -> Result<A, Status>
     where
         Q: Message + 'static,
         A: Message + Default + 'static,
@@ -158,7 +165,12 @@ impl Drop for CallGuard<'_> {
 }
 
 /// Read as a stream, because tonic's `unary` would take the first of several messages for the whole reply.
-async fn unary<Q, A>(sender: SendRequest<Body>, origin: Uri, method: &'static str, request: Q) -> Result<A, Status>
+async fn unary<Q, A>(
+    sender: SendRequest<Body>,
+    origin: Uri,
+    method: &'static str,
+    request: tonic::Request<Q>,
+) -> Result<A, Status>
 where
     Q: Message + 'static,
     A: Message + Default + 'static,
@@ -166,7 +178,7 @@ where
     let transport = tower::service_fn(move |request| send(sender.clone(), request));
     let mut client = tonic::client::Grpc::with_origin(transport, origin).max_decoding_message_size(MAX_REPLY_BYTES);
     let path = PathAndQuery::from_static(method);
-    let response = client.server_streaming(tonic::Request::new(request), path, ProstCodec::<Q, A>::default()).await?;
+    let response = client.server_streaming(request, path, ProstCodec::<Q, A>::default()).await?;
     let mut messages = response.into_inner();
     let reply = messages.message().await?;
     if messages.message().await?.is_some() {

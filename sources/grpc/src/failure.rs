@@ -49,10 +49,8 @@ pub fn of_status(status: &Status, redactor: &Redactor) -> SourceError {
 }
 
 pub fn of_tls(error: &io::Error) -> SourceError {
-    let message = match error.get_ref().and_then(|cause| cause.downcast_ref::<rustls::Error>()) {
-        Some(cause) => tidegauge_kit::tls::explain(cause),
-        None => "TLS failed: the server closed the connection; if it speaks no TLS, write http://".into(),
-    };
+    let closed = || "TLS failed: the server closed the connection; if it speaks no TLS, write http://".into();
+    let message = tidegauge_kit::tls::explain_io(error).unwrap_or_else(closed);
     SourceError::new(ErrorKind::Unreachable, message)
 }
 

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to tidegauge, apart from [`register`].
 
+mod bearer;
 mod channel;
 mod failure;
 mod protocol;

@@ -6,7 +6,7 @@ use std::fmt;
 use http::Uri;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidegauge_kit::client::refuse_lookalikes;
+use tidegauge_kit::client::{Auth, LocalSecrets, refuse_lookalikes};
 use tidegauge_kit::tls::TlsSettings;
 use tidegauge_source::{Period, Secret, SettingErrors};
 use url::Url;
@@ -19,6 +19,10 @@ pub struct Settings {
     pub(crate) url: String,
     /// Metadata to send for every metric. Each value is written like a secret, and a file is read for each call.
     pub(crate) metadata: Option<BTreeMap<String, Secret>>,
+    /// Sent as the header `authorization: Bearer`, for a proxy before the scaler. A file is read for each reading.
+    pub(crate) bearer_token: Option<Secret>,
+    /// In place of `bearerToken`: a sign-in with one of `google`, `azure` and `oauth2`.
+    pub(crate) auth: Option<Auth>,
     /// Certificates for `https`.
     pub(crate) tls: Option<TlsSettings>,
     /// How long one reading may take, 3s by default.
@@ -26,23 +30,14 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// The fields whose secret is in a file or a variable of this process.
-    pub(crate) fn local_secrets(&self) -> Vec<String> {
-        let mut fields = Vec::new();
-        let mut note = |field: &str, secret: Option<&Secret>| {
-            if let Some(Secret::File(_) | Secret::Env(_)) = secret {
-                fields.push(field.to_owned());
-            }
-        };
+    pub(crate) fn local_secrets(&self) -> LocalSecrets {
+        let mut secrets = LocalSecrets::default();
         for (key, value) in self.metadata.iter().flatten() {
-            note(&format!("metadata.{key}"), Some(value));
+            secrets.note(&format!("metadata.{key}"), Some(value));
         }
-        if let Some(tls) = &self.tls {
-            note("tls.ca", tls.ca.as_ref());
-            note("tls.cert", tls.cert.as_ref());
-            note("tls.key", tls.key.as_ref());
-        }
-        fields
+        secrets.note("bearerToken", self.bearer_token.as_ref());
+        secrets.note_tls(self.tls.as_ref());
+        secrets
     }
 }
 

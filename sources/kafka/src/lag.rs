@@ -106,6 +106,9 @@ impl<'a> Lag<'a> {
     }
 
     pub fn why_unknown(&self) -> String {
+        if self.rules.offset_reset == Some(OffsetReset::Earliest) {
+            return self.no_commits();
+        }
         format!("{}; if it is new and starts at the oldest record, set offsetReset: earliest", self.no_commits())
     }
 

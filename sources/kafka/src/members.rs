@@ -1,6 +1,7 @@
-//! Whether partitions, and not pods, limit a group. One partition is read by one consumer.
+//! What a group's consumers tell: whether its name is right, and whether partitions, and not pods, limit it.
 
 use kafka_protocol::messages::{ConsumerGroupDescribeRequest, DescribeGroupsRequest, GroupId};
+use tidegauge_source::{ErrorKind, SourceError};
 use tokio::time::timeout;
 
 use crate::client::Session;
@@ -14,6 +15,14 @@ const SKEWED_SHARE: f64 = 0.9;
 struct Members {
     count: usize,
     assignor: String,
+}
+
+/// For a group with no offsets, only a consumer shows that somebody uses this name.
+pub async fn require_any(session: &Session<'_>, snapshot: &Snapshot, lag: &Lag<'_>) -> Result<(), SourceError> {
+    match members(session, snapshot).await {
+        Some(Members { count: 1.., .. }) => Ok(()),
+        _ => Err(SourceError::new(ErrorKind::Rejected, lag.why_unknown())),
+    }
 }
 
 /// A warning, if more pods would not work the lag off faster. A failure to find out must not cost the reading.

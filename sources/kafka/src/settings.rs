@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidegauge_kit::client::{OAuth2Settings, checked_timeout, refuse_lookalikes};
+use tidegauge_kit::client::{LocalSecrets, OAuth2Settings, checked_timeout, refuse_lookalikes};
 use tidegauge_kit::one_or_many::OneOrMany;
 use tidegauge_kit::tls::{Tls, TlsSettings};
 use tidegauge_source::{Host, Period, Secret, SettingErrors};
@@ -48,17 +48,15 @@ struct SaslSettings {
 }
 
 impl Settings {
-    /// The keys whose secret is in a file or a variable of this process.
-    pub fn local_secrets(&self) -> Vec<&'static str> {
-        let mut secrets = Vec::new();
-        if let Some(SaslSettings { username, password, token, .. }) = &self.sasl {
-            secrets.extend([("sasl.username", username), ("sasl.password", password), ("sasl.token", token)]);
+    pub fn local_secrets(&self) -> LocalSecrets {
+        let mut secrets = LocalSecrets::default();
+        if let Some(sasl) = &self.sasl {
+            secrets.note("sasl.username", sasl.username.as_ref());
+            secrets.note("sasl.password", sasl.password.as_ref());
+            secrets.note("sasl.token", sasl.token.as_ref());
         }
-        if let Some(tls) = &self.tls {
-            secrets.extend([("tls.ca", &tls.ca), ("tls.cert", &tls.cert), ("tls.key", &tls.key)]);
-        }
-        secrets.retain(|(_, secret)| matches!(secret, Some(Secret::File(_) | Secret::Env(_))));
-        secrets.into_iter().map(|(field, _)| field).collect()
+        secrets.note_tls(self.tls.as_ref());
+        secrets
     }
 
     pub fn into_client(self) -> Result<Client, SettingErrors> {

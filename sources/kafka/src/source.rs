@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use tidegauge_kit::client::LocalSecrets;
 use tidegauge_source::{
     Arguments, Context, ErrorKind, Host, Measure, Reading, SettingErrors, Source, SourceError, Timing,
 };
@@ -27,8 +28,7 @@ pub struct Kafka {
     client: Client,
     counters: Counters,
     changes: Changes,
-    /// The keys that a confined source may not have as they are.
-    local_secrets: Vec<&'static str>,
+    local_secrets: LocalSecrets,
 }
 
 #[async_trait]
@@ -51,12 +51,7 @@ impl Source for Kafka {
     fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
         let mut errors = SettingErrors::default();
         errors.keep(self.client.attach(host));
-        if host.is_confined() {
-            for field in &self.local_secrets {
-                let message = "a source of a namespace cannot read the server's files or variables";
-                errors.push(*field, message, "use secretKeyRef");
-            }
-        }
+        errors.keep(self.local_secrets.check(host));
         errors.or(Some(()))
     }
 
@@ -140,10 +135,15 @@ impl Kafka {
         query: &KafkaQuery,
     ) -> Result<Reading, SourceError> {
         let lag = Lag::of(snapshot, query.rules);
+        let needs_group = !matches!(query.figure, Figure::Partitions | Figure::Arrived);
+        // With nothing to count, even `offsetReset: earliest` would make a misspelt group read as 0.
+        if needs_group && !snapshot.has_commits() && (lag.is_unknown() || lag.behind.is_empty()) {
+            members::require_any(session, snapshot, &lag).await?;
+        }
         let reading = match query.figure {
             Figure::Partitions => return Ok(Reading::scalar(snapshot.partitions.len() as f64)),
             Figure::Arrived => return self.counters.arrived(snapshot),
-            _ if lag.is_unknown() => return Ok(Reading::no_data(lag.why_unknown())),
+            _ if lag.is_unknown() => return Ok(Reading::unconfirmed(lag.why_unknown())),
             Figure::Completed => return self.counters.completed(snapshot, query.rules),
             Figure::PartitionsWithLag => Reading::scalar(lag.behind.len() as f64),
             Figure::Age => age::read(session, &lag).await?,

@@ -55,16 +55,16 @@ pub(crate) async fn receive_result(channel: &mut Channel, encoding: Encoding) ->
     }
 }
 
-/// Passes over the descriptions of a prepared statement's parameters or columns.
-pub(crate) async fn skip_descriptions(channel: &mut Channel, count: u16) -> Result<(), SourceError> {
-    if count == 0 {
-        return Ok(());
-    }
+/// Reads the descriptions of a prepared statement's parameters or columns.
+pub(crate) async fn receive_types(channel: &mut Channel, count: u16) -> Result<Vec<ColumnType>, SourceError> {
+    let mut types = Vec::new();
     for _ in 0..count {
-        channel.receive().await?;
+        types.push(parse::<Column>(&channel.receive().await?, ())?.column_type());
     }
-    receive_end(channel).await?;
-    Ok(())
+    if count > 0 {
+        receive_end(channel).await?;
+    }
+    Ok(types)
 }
 
 /// Returns the number of warnings so far.

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use mysql_common::constants::Command;
+use mysql_common::constants::{ColumnType, Command};
 use mysql_common::packets::{ComStmtExecuteRequestBuilder, StmtPacket};
 use mysql_common::value::Value;
 use tidegauge_source::{ErrorKind, SourceError};
-use tidegauge_sql::{Dialect, Login, MAX_ROWS_TO_FETCH, Session, Socket, Table};
+use tidegauge_sql::{Dialect, Login, MAX_ROWS_TO_FETCH, Session, Socket, Table, with_checked_sums};
 
 use crate::channel::{Channel, parse, unexpected_reply};
 use crate::login::{Flavor, log_in};
-use crate::rows::{Encoding, receive_result, skip_descriptions};
+use crate::rows::{Encoding, receive_result, receive_types};
 
 /// The warnings that leave a result true: deprecated syntax (1287, 1681, 3719, 3778), a division by zero, which gives
 /// NULL (1365), and a plan that is not the one asked for (1739, 3126, 3128, 3170).
@@ -48,7 +48,11 @@ impl Session for MysqlSession {
     }
 
     async fn select(&mut self, sql: &str, parameters: &[String]) -> Result<Table, SourceError> {
-        let statement = self.prepare(sql, parameters.len()).await?;
+        let (mut statement, has_double) = self.prepare(sql, parameters.len()).await?;
+        // A sum of text is a DOUBLE, unlike one of integers or decimals.
+        if has_double && let Some(checked) = with_checked_sums(sql) {
+            (statement, _) = self.prepare(&checked, parameters.len()).await?;
+        }
         if statement.warning_count() > 0 {
             self.refuse_warnings().await?;
         }
@@ -78,11 +82,12 @@ impl MysqlSession {
         self.channel.receive_ok().await
     }
 
-    async fn prepare(&mut self, sql: &str, parameters: usize) -> Result<StmtPacket, SourceError> {
+    /// Also returns whether a column of the result is a DOUBLE.
+    async fn prepare(&mut self, sql: &str, parameters: usize) -> Result<(StmtPacket, bool), SourceError> {
         self.channel.command(Command::COM_STMT_PREPARE, sql).await?;
         let statement: StmtPacket = parse(&self.channel.receive().await?, ())?;
-        skip_descriptions(&mut self.channel, statement.num_params()).await?;
-        skip_descriptions(&mut self.channel, statement.num_columns()).await?;
+        receive_types(&mut self.channel, statement.num_params()).await?;
+        let types = receive_types(&mut self.channel, statement.num_columns()).await?;
 
         // Even a read-only session may write a file with SELECT INTO OUTFILE.
         if statement.num_columns() == 0 {
@@ -91,7 +96,7 @@ impl MysqlSession {
         if usize::from(statement.num_params()) != parameters {
             return Err(rejected("the server does not see one parameter for each placeholder; check the quotes"));
         }
-        Ok(statement)
+        Ok((statement, types.contains(&ColumnType::MYSQL_TYPE_DOUBLE)))
     }
 
     /// Where other databases fail, MySQL warns and carries on: it reads the text 'abc' as the number 0.

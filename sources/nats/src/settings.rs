@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidegauge_kit::client::{checked_timeout, refuse_lookalikes};
+use tidegauge_kit::client::{LocalSecrets, checked_timeout, refuse_lookalikes};
 use tidegauge_kit::one_or_many::OneOrMany;
 use tidegauge_kit::tls::{Tls, TlsSettings};
 use tidegauge_source::{Period, Secret, SettingErrors};
@@ -44,20 +44,15 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// The keys whose secret is in a file or a variable of this process.
-    pub fn local_secrets(&self) -> Vec<&'static str> {
-        let mut secrets = vec![
-            ("username", &self.username),
-            ("password", &self.password),
-            ("token", &self.token),
-            ("credentials", &self.credentials),
-            ("nkey", &self.nkey),
-        ];
-        if let Some(tls) = &self.tls {
-            secrets.extend([("tls.ca", &tls.ca), ("tls.cert", &tls.cert), ("tls.key", &tls.key)]);
-        }
-        secrets.retain(|(_, secret)| matches!(secret, Some(Secret::File(_) | Secret::Env(_))));
-        secrets.into_iter().map(|(field, _)| field).collect()
+    pub fn local_secrets(&self) -> LocalSecrets {
+        let mut secrets = LocalSecrets::default();
+        secrets.note("username", self.username.as_ref());
+        secrets.note("password", self.password.as_ref());
+        secrets.note("token", self.token.as_ref());
+        secrets.note("credentials", self.credentials.as_ref());
+        secrets.note("nkey", self.nkey.as_ref());
+        secrets.note_tls(self.tls.as_ref());
+        secrets
     }
 
     pub fn validate(self) -> Result<JetStream, SettingErrors> {

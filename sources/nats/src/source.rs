@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
+use tidegauge_kit::client::LocalSecrets;
 use tidegauge_source::{Arguments, Context, Host, Measure, Reading, SettingErrors, Source, SourceError, Timing};
 use tokio::time::{Instant, timeout_at};
 
@@ -19,8 +20,7 @@ const DEFAULT_INTERVAL: Duration = Duration::from_secs(5);
 pub struct Nats {
     jetstream: JetStream,
     history: History,
-    /// The keys that a confined source may not have as they are.
-    local_secrets: Vec<&'static str>,
+    local_secrets: LocalSecrets,
 }
 
 #[async_trait]
@@ -37,14 +37,7 @@ impl Source for Nats {
 
     fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
         self.jetstream.client.host = host.clone();
-        let mut errors = SettingErrors::default();
-        if host.is_confined() {
-            for field in &self.local_secrets {
-                let message = "a source of a namespace cannot read the server's files or variables";
-                errors.push(*field, message, "use secretKeyRef");
-            }
-        }
-        errors.or(Some(()))
+        self.local_secrets.check(host)
     }
 
     fn identity(&self) -> Vec<String> {
@@ -119,10 +112,13 @@ impl Nats {
     async fn read(&self, consumer: &Consumer, figure: Figure) -> Result<Reading, SourceError> {
         let Consumer { num_pending: waiting, num_ack_pending: running, .. } = *consumer;
         let deliveries = consumer.delivered.consumer_seq;
+        let paused = |value| {
+            Reading::scalar(value).with_warning(format!("{consumer} is paused, so no message counts as waiting"))
+        };
         let mut reading = match figure {
-            Figure::Backlog | Figure::Waiting | Figure::Age if consumer.paused => {
-                Reading::scalar(0.0).with_warning(format!("{consumer} is paused, so it asks for no workers"))
-            }
+            // The messages under way still need their workers.
+            Figure::Backlog if consumer.paused => paused(running as f64),
+            Figure::Waiting | Figure::Age if consumer.paused => paused(0.0),
             Figure::Backlog => Reading::scalar(waiting as f64 + running as f64),
             Figure::Waiting => Reading::scalar(waiting as f64),
             Figure::Running => Reading::scalar(running as f64),

@@ -3,6 +3,7 @@
 //! This crate is internal to tidegauge, apart from [`register`].
 
 mod api;
+mod broker;
 mod query;
 mod queue;
 mod source;

@@ -15,7 +15,7 @@ pub struct Keys {
     queue: Option<String>,
     /// In place of `queue`: a regular expression. Each queue that it matches gives a sample with the label `queue`.
     pattern: Option<String>,
-    /// The virtual host, `/` by default. It may hold placeholders.
+    /// The virtual host: by default that of `connectionString`, or else `/`. It may hold placeholders.
     vhost: Option<String>,
     /// `backlog` (the default), `waiting`, `running` or `age`.
     #[serde(default)]
@@ -30,15 +30,17 @@ pub(crate) enum Selection {
 
 #[derive(Clone)]
 pub struct QueueQuery {
-    vhost: Template,
+    /// Absent for that of the connection string.
+    vhost: Option<Template>,
     pub(crate) selection: Selection,
     pub(crate) gauge: Gauge,
 }
 
 impl QueueQuery {
-    pub(crate) fn new(keys: Keys) -> Result<Self, SettingErrors> {
+    pub(crate) fn new(keys: Keys, usual_vhost: Option<&str>) -> Result<Self, SettingErrors> {
         let mut errors = SettingErrors::default();
-        let vhost = errors.keep(parse_name("vhost", keys.vhost.as_deref().unwrap_or("/")));
+        let vhost =
+            errors.keep(keys.vhost.as_deref().or(usual_vhost).map(|name| parse_name("vhost", name)).transpose());
         let selection = errors.keep(parse_selection(&keys));
         let gauge = errors.keep(Gauge::of(keys.measure));
         let (Some(vhost), Some(selection), Some(gauge)) = (vhost, selection, gauge) else { return Err(errors) };
@@ -49,8 +51,8 @@ impl QueueQuery {
         Self { gauge, ..self.clone() }
     }
 
-    pub(crate) fn vhost(&self, arguments: &Arguments) -> String {
-        self.vhost.fill(arguments, str::to_owned)
+    pub(crate) fn vhost(&self, arguments: &Arguments) -> Option<String> {
+        self.vhost.as_ref().map(|vhost| vhost.fill(arguments, str::to_owned))
     }
 
     /// The queue's name, or the pattern.
@@ -62,10 +64,14 @@ impl QueueQuery {
     }
 
     fn place(&self, arguments: &Arguments) -> String {
-        let (queues, vhost) = (self.queues(arguments), self.vhost(arguments));
+        let queues = self.queues(arguments);
+        let vhost = match self.vhost(arguments) {
+            Some(name) => format!("'{name}'"),
+            None => "of connectionString".to_owned(),
+        };
         match self.selection {
-            Selection::Name(_) => format!("the queue '{queues}' in the virtual host '{vhost}'"),
-            Selection::Pattern(_) => format!("the queues that match '{queues}' in the virtual host '{vhost}'"),
+            Selection::Name(_) => format!("the queue '{queues}' in the virtual host {vhost}"),
+            Selection::Pattern(_) => format!("the queues that match '{queues}' in the virtual host {vhost}"),
         }
     }
 }
@@ -73,7 +79,7 @@ impl QueueQuery {
 impl Query for QueueQuery {
     fn placeholders(&self) -> Vec<String> {
         let (Selection::Name(queues) | Selection::Pattern(queues)) = &self.selection;
-        self.vhost.placeholders().chain(queues.placeholders()).collect()
+        self.vhost.iter().flat_map(Template::placeholders).chain(queues.placeholders()).collect()
     }
 
     fn describe(&self, arguments: &Arguments) -> String {

@@ -4,28 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use tidegauge_kit::client::{Address, Endpoint, http_settings};
 use tidegauge_source::{
     Arguments, Context, Host, Labels, Measure, Reading, Sample, SettingErrors, Source, SourceError, Timing,
 };
 
 use crate::api::VirtualHost;
+use crate::broker::{Broker, Settings};
 use crate::query::{Keys, QueueQuery, Selection};
 use crate::queue::{Gauge, Queue};
 
 /// A quorum queue renews its counts no more often, and a list makes the broker ask every queue of the virtual host.
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(5);
 
-http_settings! {
-    /// A RabbitMQ broker or cluster, read through its management API.
-    pub struct Settings {
-        /// The address of the management API, such as `http://rabbitmq:15672`, with its path prefix if it has one.
-        url: String,
-    }
-}
-
 pub struct RabbitMq {
-    endpoint: Endpoint,
+    broker: Broker,
 }
 
 #[async_trait]
@@ -36,15 +28,15 @@ impl Source for RabbitMq {
     type Query = QueueQuery;
 
     fn build(settings: Settings, _: &Context) -> Result<Self, SettingErrors> {
-        Ok(Self { endpoint: Endpoint::at(parse_url(&settings.url), &settings.client())? })
+        Ok(Self { broker: Broker::new(settings)? })
     }
 
     fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
-        self.endpoint.attach(host)
+        self.broker.attach(host)
     }
 
     fn identity(&self) -> Vec<String> {
-        vec![self.endpoint.identity(&[])]
+        vec![self.broker.identity()]
     }
 
     fn default_interval(&self) -> Duration {
@@ -52,7 +44,7 @@ impl Source for RabbitMq {
     }
 
     fn prepare(&self, keys: Keys, _: Timing) -> Result<QueueQuery, SettingErrors> {
-        QueueQuery::new(keys)
+        QueueQuery::new(keys, self.broker.usual_vhost())
     }
 
     fn signal(&self, query: &QueueQuery, measure: Measure) -> Option<QueueQuery> {
@@ -65,7 +57,7 @@ impl Source for RabbitMq {
     }
 
     fn timeout(&self) -> Duration {
-        self.endpoint.timeout()
+        self.broker.timeout
     }
 
     async fn fetch(&self, query: &QueueQuery, arguments: &Arguments) -> Result<Reading, SourceError> {
@@ -87,7 +79,9 @@ impl Source for RabbitMq {
 
 impl RabbitMq {
     async fn queues(&self, query: &QueueQuery, arguments: &Arguments) -> Result<Vec<Queue>, SourceError> {
-        let vhost = VirtualHost { endpoint: &self.endpoint, name: query.vhost(arguments), view: query.gauge.view() };
+        let api = self.broker.api()?;
+        let name = query.vhost(arguments).unwrap_or_else(|| api.vhost.clone());
+        let vhost = VirtualHost { endpoint: &api.endpoint, name, view: query.gauge.view() };
         let queues = query.queues(arguments);
         let calls = async {
             match query.selection {
@@ -97,18 +91,6 @@ impl RabbitMq {
         };
         tokio::time::timeout(self.timeout(), calls).await.map_err(|_| SourceError::timeout(self.timeout()))?
     }
-}
-
-fn parse_url(url: &str) -> Result<Address, SettingErrors> {
-    if url.starts_with("amqp://") || url.starts_with("amqps://") {
-        let fix = "write the address of the management API, such as http://HOST:15672";
-        return Err(SettingErrors::one(
-            "url",
-            "tidegauge does not speak AMQP, which hides unacknowledged messages",
-            fix,
-        ));
-    }
-    Ok(Address::parse("url", url)?.without_suffix(&["/api"]))
 }
 
 fn reading(query: &QueueQuery, queues: &[Queue]) -> Result<Reading, SourceError> {

@@ -14,20 +14,85 @@ pub(crate) struct Address {
     pub database: Option<String>,
     pub username: Option<String>,
     pub password: Option<String>,
-    /// Absent if the URL has no `sslmode`.
-    pub wants_tls: Option<bool>,
+    pub tls: TlsWish,
+    /// Whether it names files of certificates. They are the application's, and are never read.
+    pub names_certificates: bool,
+}
+
+/// What an address says about TLS.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum TlsWish {
+    Unsaid,
+    Off,
+    On,
+    /// On, with any certificate.
+    Unverified,
+    /// It leaves the choice to the server, as `prefer` does, or to the application's code.
+    Open,
+}
+
+impl TlsWish {
+    /// Takes the spellings of both dialects, such as `verify-full` and `VERIFY_IDENTITY`.
+    pub fn of(mode: &str) -> Self {
+        match mode.to_lowercase().replace('_', "-").as_str() {
+            "disable" | "disabled" | "false" | "0" => Self::Off,
+            "require" | "required" | "verify-ca" | "verify-full" | "verify-identity" | "true" | "1" => Self::On,
+            "skip-verify" => Self::Unverified,
+            _ => Self::Open,
+        }
+    }
 }
 
 impl Address {
+    pub fn empty(dialect: Dialect) -> Self {
+        Self {
+            host: String::new(),
+            port: dialect.default_port(),
+            database: None,
+            username: None,
+            password: None,
+            tls: TlsWish::Unsaid,
+            names_certificates: false,
+        }
+    }
+
+    /// For the key `url`.
     pub fn parse(dialect: Dialect, text: &str) -> Result<Self, SettingErrors> {
-        refuse_lookalikes("url", text)?;
+        let refuse = |message: &str, fix: &str| Err(SettingErrors::one("url", message, fix));
+        let (mut address, parameters) = Self::with_parameters(dialect, "url", text)?;
+        for (name, value) in parameters {
+            if !matches!(name.to_lowercase().as_str(), "sslmode" | "ssl-mode") {
+                let fix = "remove it; certificates go under tls, and the password under password";
+                return refuse("the URL has a parameter other than sslmode", fix);
+            }
+            address.tls = TlsWish::of(&value);
+            if address.tls == TlsWish::Open {
+                return refuse(
+                    "this sslmode does not say whether to use TLS",
+                    "write sslmode=require or sslmode=disable",
+                );
+            }
+        }
+        if dialect == Dialect::Postgres && address.database.is_none() {
+            return refuse("not a database URL: it names no database", "write postgres://USER@HOST:PORT/DATABASE");
+        }
+        Ok(address)
+    }
+
+    /// The parts before the `?`, and the names and values after it.
+    pub fn with_parameters(
+        dialect: Dialect,
+        field: &str,
+        text: &str,
+    ) -> Result<(Self, Vec<(String, String)>), SettingErrors> {
+        refuse_lookalikes(field, text)?;
         let [usual_scheme, _] = dialect.schemes();
         let invalid = |problem: &str| {
             let mut fix = format!("write {usual_scheme}://USER@HOST:PORT/DATABASE");
             if text.contains('@') {
                 fix.push_str("; percent-encode a password, or move it to password");
             }
-            SettingErrors::one("url", format!("not a database URL: {problem}"), fix)
+            SettingErrors::one(field, format!("not a database URL: {problem}"), fix)
         };
         let decoded = |part: &str| match percent_decode_str(part).decode_utf8() {
             Ok(part) if part.is_empty() => Ok(None),
@@ -52,36 +117,19 @@ impl Address {
         let address = Self {
             host: host.to_lowercase(),
             port: url.port().unwrap_or(dialect.default_port()),
-            wants_tls: wants_tls(&url)?,
             database: decoded(path)?,
             username: decoded(url.username())?,
             password: decoded(url.password().unwrap_or_default())?,
+            ..Self::empty(dialect)
         };
-        if dialect == Dialect::Postgres && address.database.is_none() {
-            return Err(invalid("it names no database"));
+        // Unlike in a form, a + is no space here.
+        let mut parameters = Vec::new();
+        for parameter in url.query().unwrap_or_default().split_terminator('&') {
+            let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));
+            parameters.push((name.to_owned(), decoded(value)?.unwrap_or_default()));
         }
-        Ok(address)
+        Ok((address, parameters))
     }
-}
-
-/// Takes the spellings of both dialects, such as `sslmode=verify-full` and `ssl-mode=VERIFY_IDENTITY`.
-fn wants_tls(url: &Url) -> Result<Option<bool>, SettingErrors> {
-    let mut wants_tls = None;
-    for (name, value) in url.query_pairs() {
-        if !matches!(name.to_lowercase().as_str(), "sslmode" | "ssl-mode") {
-            let fix = "remove it; certificates go under tls, and the password under password";
-            return Err(SettingErrors::one("url", "the URL has a parameter other than sslmode", fix));
-        }
-        wants_tls = match value.to_lowercase().replace('_', "-").as_str() {
-            "disable" | "disabled" => Some(false),
-            "require" | "required" | "verify-ca" | "verify-full" | "verify-identity" => Some(true),
-            _ => {
-                let fix = "write sslmode=require or sslmode=disable";
-                return Err(SettingErrors::one("url", "this sslmode does not say whether to use TLS", fix));
-            }
-        };
-    }
-    Ok(wants_tls)
 }
 
 #[cfg(test)]
@@ -96,9 +144,9 @@ mod tests {
     fn reads_the_urls_that_providers_hand_out() {
         let postgres = Address::parse(Dialect::Postgres, "postgresql://u@DB.shop/my%20jobs?sslmode=require").unwrap();
         assert_eq!((postgres.host.as_str(), postgres.port), ("db.shop", 5432));
-        assert_eq!((postgres.database.as_deref(), postgres.wants_tls), (Some("my jobs"), Some(true)));
+        assert_eq!((postgres.database.as_deref(), postgres.tls), (Some("my jobs"), TlsWish::On));
         let mysql = Address::parse(Dialect::Mysql, "mysql://u@[::1]?ssl-mode=DISABLED").unwrap();
-        assert_eq!((mysql.port, mysql.database, mysql.wants_tls), (3306, None, Some(false)));
+        assert_eq!((mysql.port, mysql.database, mysql.tls), (3306, None, TlsWish::Off));
     }
 
     #[test]

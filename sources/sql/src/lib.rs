@@ -4,8 +4,10 @@
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::panic))]
 
 mod address;
+mod connection_string;
 mod database;
 mod dialect;
+mod login;
 mod settings;
 mod socket;
 mod statement;
@@ -13,7 +15,9 @@ mod table;
 
 pub use database::{DEFAULT_INTERVAL, Database, Session};
 pub use dialect::Dialect;
-pub use settings::{Encryption, Login, Settings};
+pub use login::Login;
+pub use settings::Settings;
 pub use socket::{Socket, io_failure};
-pub use statement::Statement;
+pub use statement::{Statement, with_checked_sums};
 pub use table::{MAX_ROWS_TO_FETCH, Table};
+pub use tidegauge_kit::tls::Encryption;

@@ -9,7 +9,6 @@ use std::task::{Context, Poll, ready};
 use tidegauge_source::{ErrorKind, SourceError};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
-use tokio_rustls::TlsConnector;
 
 use crate::Encryption;
 
@@ -41,8 +40,7 @@ impl Socket {
 
     /// Call it once the server has agreed to TLS.
     pub async fn encrypt(self, tls: &Encryption) -> Result<Self, SourceError> {
-        let connector = TlsConnector::from(tls.config.clone());
-        match connector.connect(tls.server_name.clone(), self.stream).await {
+        match tls.start(self.stream).await {
             Ok(stream) => Ok(Self { stream: Box::new(stream), meter: self.meter }),
             Err(error) => Err(io_failure(&error)),
         }
@@ -77,8 +75,8 @@ impl AsyncWrite for Socket {
 
 /// One steady line for an error of a [`Socket`], or of a parser that reads from one.
 pub fn io_failure(error: &io::Error) -> SourceError {
-    if let Some(cause) = error.get_ref().and_then(|cause| cause.downcast_ref::<rustls::Error>()) {
-        return SourceError::new(ErrorKind::Unreachable, tidegauge_kit::tls::explain(cause));
+    if let Some(cause) = tidegauge_kit::tls::explain_io(error) {
+        return SourceError::new(ErrorKind::Unreachable, cause);
     }
     match error.kind() {
         io::ErrorKind::QuotaExceeded => {

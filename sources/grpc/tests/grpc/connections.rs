@@ -104,3 +104,14 @@ fn a_confined_source_reads_no_file_or_variable() {
     let fields: Vec<_> = source.attach(&host).unwrap_err().0.into_iter().map(|error| error.field).collect();
     assert_eq!(fields, ["metadata.token", "tls.ca"]);
 }
+
+#[test]
+fn a_confined_source_signs_in_with_nothing_of_the_server() {
+    let (host, _guard) = Host::new(Some(Arc::new(Anywhere)));
+    let cases =
+        [("bearerToken", json!({"file": "token"}), "bearerToken"), ("auth", json!({"google": {}}), "auth.google")];
+    for (key, value, field) in cases {
+        let mut source = source(json!({"url": "http://127.0.0.1:1", key: value}));
+        assert_eq!(source.attach(&host).unwrap_err().0[0].field, field);
+    }
+}

@@ -5,6 +5,7 @@ mod mock;
 mod real;
 mod replies;
 mod requests;
+mod tokens;
 
 use serde_json::{Value, from_value};
 use tidegauge_grpc::Grpc;

@@ -60,6 +60,7 @@ pub fn status(code: u8, message: &str) -> Vec<(&'static str, String)> {
 #[derive(Clone)]
 pub struct Call {
     pub path: String,
+    pub authorization: Option<String>,
     pub message: Vec<u8>,
 }
 
@@ -157,7 +158,8 @@ async fn respond(
     while let Some(chunk) = request.body_mut().data().await {
         body.extend(chunk.ok()?);
     }
-    let call = Call { path: request.uri().path().into(), message: body.get(5..)?.to_vec() };
+    let authorization = request.headers().get("authorization").map(|value| value.to_str().unwrap().to_owned());
+    let call = Call { path: request.uri().path().into(), authorization, message: body.get(5..)?.to_vec() };
     let answer = (state.answer)(&call);
     state.calls.lock().unwrap().push(call);
 

@@ -1,20 +1,17 @@
 //! One connection to a broker: TCP, TLS, then one request at a time.
 
 use std::io;
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use kafka_protocol::messages::api_versions_response::ApiVersion;
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Encodable, HeaderVersion};
-use rustls::ClientConfig;
-use rustls::pki_types::ServerName;
+use tidegauge_kit::tls::{Encryption, explain_io};
 use tidegauge_source::{ErrorKind, Host, SourceError};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::Instant;
-use tokio_rustls::TlsConnector;
 
 use super::address::Address;
 use super::decode::decode;
@@ -26,11 +23,6 @@ const MAX_REPLY_BYTES: u32 = 8 << 20;
 const LIFETIME: Duration = Duration::from_secs(300);
 /// How a TLS alert begins.
 const TLS_ALERT: [u8; 2] = [0x15, 0x03];
-
-pub struct Encryption {
-    pub config: Arc<ClientConfig>,
-    pub server_name: Option<ServerName<'static>>,
-}
 
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
@@ -153,16 +145,11 @@ async fn encrypt(
     broker: &Address,
     encryption: Encryption,
 ) -> Result<impl Stream + use<>, SourceError> {
-    let failed = |cause: &str| SourceError::new(ErrorKind::Unreachable, format!("broker {broker}: {cause}"));
-    let name = match encryption.server_name {
-        Some(name) => name,
-        None => ServerName::try_from(broker.host.to_string())
-            .map_err(|_| failed("no certificate can bear this name; set tls.serverName"))?,
-    };
-    TlsConnector::from(encryption.config).connect(name, socket).await.map_err(|error| {
-        match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-            Some(error) => failed(&tidegauge_kit::tls::explain(error)),
-            None => failed("it closed the connection; if this port has no TLS, remove tls"),
-        }
+    encryption.start(socket).await.map_err(|error| {
+        let closed = || "it closed the connection; if this port has no TLS, remove tls".to_owned();
+        SourceError::new(
+            ErrorKind::Unreachable,
+            format!("broker {broker}: {}", explain_io(&error).unwrap_or_else(closed)),
+        )
     })
 }

@@ -26,7 +26,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep};
 
 pub use address::Address;
-use connection::{Connection, Encryption};
+use connection::Connection;
 pub use refusal::check;
 use requests::Request;
 use sasl::Login;
@@ -176,8 +176,7 @@ impl Session<'_> {
     }
 
     async fn connect(&self, broker: &Address) -> Result<Connection, SourceError> {
-        let server_name = self.client.tls.as_ref().and_then(Tls::server_name).cloned();
-        let encryption = self.credentials.tls.clone().map(|config| Encryption { config, server_name });
+        let encryption = self.client.tls.as_ref().map(|tls| tls.towards(&broker.host)).transpose()?;
         let mut connection = Connection::open(&self.client.host, broker, encryption).await?;
         if let Some(login) = &self.credentials.login
             && let Err(error) = login.authenticate(&mut connection).await

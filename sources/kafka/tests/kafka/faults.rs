@@ -21,7 +21,7 @@ async fn conforms() {
     let fixture = Fixture::new(broker.port, stand_in::settings, lag(ORDERS))
         .relay_port(relay_port)
         .password(PASSWORD)
-        .no_data(keys(ORDERS, json!({"group": "misspelt"})))
+        .failing(keys(ORDERS, json!({"group": "misspelt"})))
         .failing(keys(ORDERS, json!({"topic": "misspelt"})))
         .oversized(keys(ORDERS, json!({"topic": "oversized"})));
     tidegauge_conformance::check::<tidegauge_kafka::Kafka>(&fixture).await;

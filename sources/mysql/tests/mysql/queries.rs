@@ -10,6 +10,7 @@ use crate::support::{Configured, PASSWORD, assert_no_data, assert_says, lines, o
 pub async fn check_all(mysql: &Mysql) {
     let source = Configured::at(mysql.url("tidegauge", "shop"));
     every_kind_of_number_is_read(&source).await;
+    a_sum_of_words_is_no_number(mysql, &source).await;
     other_columns_are_labels(&source).await;
     nothing_is_not_zero(&source).await;
     placeholders_stay_values(&source).await;
@@ -41,6 +42,21 @@ async fn every_kind_of_number_is_read(source: &Configured) {
     }
     for sql in ["select 'abc' + 0", "select sum(shop) from orders"] {
         assert_says(source.error(sql).await, "warning 1292");
+    }
+}
+
+async fn a_sum_of_words_is_no_number(mysql: &Mysql, source: &Configured) {
+    let setup = "create table shop.notes (words text, digits text, weight double);
+        insert shop.notes values ('many', '2', 0.1), ('few', '3.5', 1e300), (null, null, null);
+        grant select on shop.notes to tidegauge";
+    mysql.run(setup).await;
+    for sum in ["sum(words)", "AVG(distinct notes.words)", "coalesce(sum(if(weight > 0, words, 0)), 0)"] {
+        assert_says(source.error(&format!("select {sum} from notes")).await, "warning 1292");
+    }
+    assert_says(source.error("select digits, sum(words) as value from notes group by digits").await, "warning 1292");
+    let sums = [("sum(digits)", 5.5), ("sum(weight)", 1e300), ("avg(weight < 1) * 1e0", 0.5), ("min(weight)", 0.1)];
+    for (sum, expected) in sums {
+        assert_eq!(source.value(&format!("select {sum} from notes")).await, expected, "{sum}");
     }
 }
 

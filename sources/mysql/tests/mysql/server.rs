@@ -36,6 +36,10 @@ impl Server for Mysql {
         self.url(user, "shop")
     }
 
+    fn connection_string(&self, password: &str) -> String {
+        format!("tidegauge:{password}@tcp(127.0.0.1:{})/shop?parseTime=true", self.port)
+    }
+
     fn authority(&self) -> &Authority {
         &self.authority
     }

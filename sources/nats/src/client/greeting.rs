@@ -4,13 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use rustls::ClientConfig;
-use rustls::pki_types::ServerName;
 use serde::Deserialize;
-use tidegauge_kit::tls::{Tls, explain};
+use tidegauge_kit::tls::{Encryption, Tls, explain_io};
 use tidegauge_source::{ErrorKind, Host, SourceError};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader};
 use tokio::net::TcpStream;
-use tokio_rustls::TlsConnector;
 
 const MAX_INFO_BYTES: u64 = 128 << 10;
 
@@ -62,10 +60,10 @@ pub async fn open(host: &Host, server: &Server, tls: &Tls, mode: TlsMode) -> Res
     let socket = host.connect(&server.host, server.port).await;
     let mut socket = socket.map_err(|error| SourceError::new(error.kind(), format!("{server}: {error}")))?;
     if mode == TlsMode::First {
-        let config = tls.config()?;
-        let mut stream = encrypt(socket, server, tls, config.clone()).await?;
+        let encryption = tls.towards(&server.host)?;
+        let mut stream = encrypt(socket, server, &encryption).await?;
         let info = read_info(&mut stream, server, true).await?;
-        return Ok(Greeted { stream, info, tls_config: Some(config) });
+        return Ok(Greeted { stream, info, tls_config: Some(encryption.config) });
     }
 
     let info = read_info(&mut socket, server, false).await?;
@@ -76,8 +74,8 @@ pub async fn open(host: &Host, server: &Server, tls: &Tls, mode: TlsMode) -> Res
         let message = format!("{server} offers no TLS; to do without, write nats:// and remove tls");
         return Err(SourceError::new(ErrorKind::Unreachable, message));
     }
-    let config = tls.config()?;
-    Ok(Greeted { stream: encrypt(socket, server, tls, config.clone()).await?, info, tls_config: Some(config) })
+    let encryption = tls.towards(&server.host)?;
+    Ok(Greeted { stream: encrypt(socket, server, &encryption).await?, info, tls_config: Some(encryption.config) })
 }
 
 /// The server sends nothing after this line until the client has spoken, so the buffer swallows nothing.
@@ -91,22 +89,11 @@ async fn read_info(stream: &mut impl Stream, server: &Server, is_encrypted: bool
     info.ok_or_else(|| garbled(server))
 }
 
-async fn encrypt(
-    socket: TcpStream,
-    server: &Server,
-    tls: &Tls,
-    config: Arc<ClientConfig>,
-) -> Result<Box<dyn Stream>, SourceError> {
-    let failed = |cause: &str| SourceError::new(ErrorKind::Unreachable, format!("{server}: {cause}"));
-    let name = match tls.server_name() {
-        Some(name) => name.clone(),
-        None => ServerName::try_from(server.host.trim_matches(['[', ']']).to_owned())
-            .map_err(|_| failed("no certificate can bear this name; set tls.serverName"))?,
-    };
-    match TlsConnector::from(config).connect(name, socket).await {
+async fn encrypt(socket: TcpStream, server: &Server, encryption: &Encryption) -> Result<Box<dyn Stream>, SourceError> {
+    match encryption.start(socket).await {
         Ok(stream) => Ok(Box::new(stream)),
-        Err(error) => match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-            Some(error) => Err(failed(&explain(error))),
+        Err(error) => match explain_io(&error) {
+            Some(cause) => Err(SourceError::new(ErrorKind::Unreachable, format!("{server}: {cause}"))),
             None => Err(lost(server, true)),
         },
     }

@@ -151,15 +151,15 @@ async fn the_zeros_of_a_member_that_is_starting_are_a_lower_bound() {
 }
 
 #[tokio::test]
-async fn a_paused_consumer_asks_for_no_workers() {
+async fn a_paused_consumer_keeps_only_its_busy_workers() {
     let server = StandIn::start().await;
     server.reply_with(|reply| {
         reply["paused"] = true.into();
         reply["num_ack_pending"] = 1.into();
     });
-    for measure in ["backlog", "waiting", "age"] {
+    for (measure, expected) in [("backlog", 1.0), ("waiting", 0.0), ("age", 0.0)] {
         let reading = server.reader().read(&keys("jobs", measure)).await.unwrap();
-        assert_eq!(value(&reading), 0.0, "{measure}");
+        assert_eq!(value(&reading), expected, "{measure}");
         assert_says(&reading.warnings[0], "is paused");
     }
     assert_eq!(server.reader().value(&keys("jobs", "running")).await, 1.0);

@@ -60,6 +60,18 @@ async fn counts_what_matches_the_filter() {
 
 #[tokio::test]
 #[ignore = "needs nats-server: tests/run --slow"]
+async fn a_message_that_waits_for_its_retry_stays_in_the_backlog() {
+    let (server, reader) = queue(json!({})).await;
+    server.publish("jobs.mail", 2).await;
+    let taken = [server.take("jobs").await, server.take("jobs").await];
+    server.answer(&taken[0], r#"-NAK {"delay": 3600000000000}"#).await;
+    server.answer(&taken[1], "+ACK").await;
+    reader.wait_for_value(&keys("jobs", "backlog"), 1.0).await;
+    assert_eq!(counts(&reader).await[..3], [1.0, 0.0, 1.0]);
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server: tests/run --slow"]
 async fn what_is_misspelt_is_an_error() {
     let (server, reader) = queue(json!({})).await;
     server.publish("jobs.mail", 3).await;

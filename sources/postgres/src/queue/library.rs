@@ -36,6 +36,8 @@ pub(super) struct Layout {
 pub(super) enum Names {
     /// This table has the `name` of every queue.
     Listed(&'static str),
+    /// This query has a row if the queue has a job, or has had a worker within a day.
+    Registered(&'static str),
     /// This query has a row if the queue is in use, or was not long ago.
     Traced(&'static str),
 }
@@ -83,7 +85,7 @@ const GRAPHILE_WORKER: Layout = Layout {
     names: Names::Traced("select from SCHEMA.jobs where task_identifier = $1::text"),
 };
 
-/// `river_queue` is no full list: a queue is there only while it has workers, and for a day after.
+/// A queue is in `river_queue` while it has workers, and for a day after.
 const RIVER: Layout = Layout {
     title: "River",
     schema: None,
@@ -91,7 +93,7 @@ const RIVER: Layout = Layout {
               where queue = $1::text and state in ('available', 'retryable', 'scheduled') and scheduled_at <= now()",
     running: "select from SCHEMA.river_job where queue = $1::text and state = 'running'",
     paused: Some("select from SCHEMA.river_queue where name = $1::text and paused_at is not null"),
-    names: Names::Traced(
+    names: Names::Registered(
         "select from SCHEMA.river_queue where name = $1::text
          union all select from SCHEMA.river_job where queue = $1::text",
     ),

@@ -94,11 +94,11 @@ impl Queue {
                     self.require_listed(database, table, arguments, deadline).await?;
                 }
             }
-            Names::Traced(traces) => {
+            Names::Registered(traces) | Names::Traced(traces) => {
                 if counts.is_idle() && !seen.contains(&description) {
                     let sql = self.in_schema(&format!("select 1 where exists ({traces})"));
                     if database.select(&sql, &name, deadline).await?.rows().is_empty() {
-                        return Ok(State::Unknown(description));
+                        return without_trace(&layout.names, description);
                     }
                 }
                 seen.insert(description);
@@ -142,6 +142,14 @@ impl Queue {
             None => sql.replace("SCHEMA.", ""),
         }
     }
+}
+
+fn without_trace(names: &Names, description: String) -> Result<State, SourceError> {
+    if let Names::Registered(_) = names {
+        let message = format!("{description} has no job, and no worker has registered it; check its name");
+        return Err(SourceError::new(ErrorKind::Rejected, message));
+    }
+    Ok(State::Unknown(description))
 }
 
 fn check_name(field: &str, name: &str) -> Result<(), SettingErrors> {

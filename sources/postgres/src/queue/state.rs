@@ -57,8 +57,8 @@ impl State {
     pub fn reading(&self, gauge: Gauge) -> Reading {
         match self {
             Self::Counted(counts) => counts.reading(gauge),
-            Self::Unknown(queue) => Reading::no_data(format!(
-                "no job of {queue} has been seen, so it is idle or misspelt; if the name is right, set whenNoData: 0"
+            Self::Unknown(queue) => Reading::unconfirmed(format!(
+                "no job of {queue} has been seen, so it is idle or misspelt; whenNoData: 0 takes it for idle"
             )),
         }
     }

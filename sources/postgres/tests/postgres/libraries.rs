@@ -75,7 +75,7 @@ async fn river(postgres: &Postgres) {
     let queues = Queues::grant(postgres, "river", "river", "-- River").await;
     queues.assert_mail().await;
     queues.assert_paused().await;
-    queues.assert_misspelling_is_no_data().await;
+    assert_says(queues.source.read(&queues.keys("mial"), &[]).await.unwrap_err(), "no worker has registered it");
     assert_eq!(queues.values("idle").await, [0.0; 4]);
     assert_eq!(queues.values("other").await[0], 1.0);
 

@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 use serde_json::json;
-use tidegauge_lab::{PgBouncer, Postgres, eventually};
+use tidegauge_lab::{PgBouncer, Postgres, checkout, eventually};
 use tidegauge_source::ErrorKind;
 
 use crate::server::start_shop;
@@ -18,6 +18,7 @@ async fn queries_give_true_numbers_and_never_write() {
     nothing_is_not_zero(&source).await;
     placeholders_stay_values(&source).await;
     zoneless_times_are_utc(&source).await;
+    the_airflow_recipe_counts_queued_and_running_tasks(&postgres, &source).await;
     hidden_rows_are_an_error(&postgres, &source).await;
     even_a_superuser_cannot_write(&postgres).await;
     only_the_users_rights_limit_functions(&postgres, &source).await;
@@ -75,6 +76,19 @@ async fn placeholders_stay_values(source: &Configured) {
 async fn zoneless_times_are_utc(source: &Configured) {
     let age = source.value("select extract(epoch from now() - min(placed)) from orders").await;
     assert!((600.0..3600.0).contains(&age), "{age}");
+}
+
+/// The table has only the two columns of Airflow's that the recipe reads.
+async fn the_airflow_recipe_counts_queued_and_running_tasks(postgres: &Postgres, source: &Configured) {
+    let setup = "create table task_instance (state varchar(20), queue varchar(256));
+        insert into task_instance values
+            ('queued', 'etl'), ('running', 'etl'), ('scheduled', 'etl'), (null, 'etl'), ('queued', 'default');
+        grant select on task_instance to tidegauge";
+    postgres.run("shop", setup).await;
+    let page = std::fs::read_to_string(checkout().join("docs/postgres.md")).unwrap();
+    let line = page.lines().find(|line| line.contains("from task_instance")).unwrap();
+    let keys = json!({"query": line.trim().strip_prefix("query: ").unwrap()});
+    assert_eq!(only_value(&source.read(&keys, &[("queue", "etl")]).await.unwrap()), 2.0);
 }
 
 async fn hidden_rows_are_an_error(postgres: &Postgres, source: &Configured) {

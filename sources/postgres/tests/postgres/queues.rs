@@ -55,7 +55,9 @@ impl Queues {
     }
 
     pub async fn assert_misspelling_is_no_data(&self) {
-        assert_no_data(self.source.read(&self.keys("mial"), &[]).await, "idle or misspelt");
+        let reading = self.source.read(&self.keys("mial"), &[]).await;
+        assert!(reading.as_ref().is_ok_and(Reading::is_unconfirmed), "{reading:?}");
+        assert_no_data(reading, "idle or misspelt");
     }
 }
 

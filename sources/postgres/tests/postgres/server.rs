@@ -31,6 +31,11 @@ impl Server for Postgres {
         self.url(user, "shop")
     }
 
+    fn connection_string(&self, password: &str) -> String {
+        let password = password.replace('\'', r"\'");
+        format!("host=127.0.0.1 port={} user=tidegauge password='{password}' dbname=shop", self.port)
+    }
+
     fn authority(&self) -> &Authority {
         &self.authority
     }

@@ -16,7 +16,7 @@ fn the_manual_is_valid() {
     let block = page.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
     let config: Value = serde_saphyr::from_str(block).unwrap();
     let source = source(config["sources"]["broker"]["rabbitmq"].clone());
-    for name in ["mail_backlog", "orders_waiting"] {
+    for name in ["mail_backlog", "orders_waiting", "mail_pods"] {
         prepare(&source, config["metrics"][name]["rabbitmq"].clone()).unwrap();
     }
 }
@@ -25,6 +25,12 @@ fn the_manual_is_valid() {
 fn wrong_settings_and_keys_name_their_cause() {
     let errors = build(json!({"url": "amqp://me:hunter2@localhost:5672"})).err().unwrap();
     assert_says(&errors.0[0].fix, "management API");
+    assert_says(&build(json!({})).err().unwrap().0[0].fix, "url or connectionString");
+    assert_says(&build(json!({"url": "a", "connectionString": "b"})).err().unwrap().0[0].message, "both set");
+    assert_eq!(
+        build(json!({"connectionString": {"env": "UNSET"}, "timeout": "0s"})).err().unwrap().0[0].field,
+        "timeout"
+    );
     let cases = [
         (json!({}), "no queue is named"),
         (json!({"queue": "a", "pattern": "a"}), "both set"),
@@ -56,4 +62,8 @@ fn the_identity_is_the_broker_and_the_user_but_not_the_password() {
     let identity = |url: &str| source(json!({"url": url})).identity();
     assert_eq!(identity("http://me:old@127.0.0.1:1"), identity("https://me:secret@127.0.0.1:1/api/"));
     assert_ne!(identity("http://127.0.0.1:1"), identity("http://127.0.0.1:1/other"));
+
+    let of_string = |text: &str| source(json!({"connectionString": text})).identity();
+    assert_eq!(of_string("amqp://me:old@127.0.0.1"), identity("http://me:secret@127.0.0.1:15672"));
+    assert_ne!(of_string("amqp://127.0.0.1/shop"), of_string("amqp://127.0.0.1/bank"));
 }

@@ -27,6 +27,7 @@ async fn a_real_broker() {
     the_counters_miss_messages(&broker).await;
     the_least_right(&broker).await;
     a_password_rotates(&broker).await;
+    a_connection_string_rotates(&broker).await;
     the_source_conforms(&broker).await;
     a_pattern_of_several_pages(&broker, &reader).await;
     a_cluster(&broker, &reader).await;
@@ -191,6 +192,33 @@ async fn the_least_right(broker: &Broker) {
             assert_says(read(&source, keys).await.unwrap_err(), "the tag management and permissions");
         }
     }
+}
+
+async fn a_connection_string_rotates(broker: &Broker) {
+    broker.declare(ROOT, "strung", json!({})).await;
+    broker.publish(ROOT, "strung", 2, json!({})).await;
+    let string = |password: &str, vhost: &str| {
+        format!("http://{}:{password}@127.0.0.1:{}/{vhost}\n", Broker::READER, broker.port)
+    };
+    let directory = scratch();
+    let file = write_file(&directory, "host", string(Broker::PASSWORD, ""));
+    let reader = source(json!({"connectionString": {"file": file}}));
+    assert_eq!(values(read(&reader, json!({"queue": "strung"})).await), [2.0]);
+
+    for (wrong, expected) in [(string("hunter2", ""), "HTTP 401"), ("hunter2".into(), "connectionString")] {
+        write_file(&directory, "host", &wrong);
+        let error = read(&reader, json!({"queue": "strung"})).await.unwrap_err();
+        assert!(!error.to_string().contains("hunter2"), "{error}");
+        assert_says(error, expected);
+    }
+
+    write_file(&directory, "host", string(Broker::PASSWORD, "absent"));
+    assert_says(read(&reader, json!({"queue": "strung"})).await.unwrap_err(), "/api/queues/absent/strung");
+    assert_eq!(values(read(&reader, json!({"queue": "strung", "vhost": "/"})).await), [2.0]);
+
+    let login = json!({"username": Broker::READER, "password": Broker::PASSWORD});
+    let overridden = source(json!({"connectionString": string("hunter2", ROOT), "basicAuth": login}));
+    assert_eq!(values(read(&overridden, json!({"queue": "strung"})).await), [2.0]);
 }
 
 async fn a_password_rotates(broker: &Broker) {

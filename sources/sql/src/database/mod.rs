@@ -78,18 +78,11 @@ impl<S: Session> Database<S> {
 
     pub fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
         self.host = host.clone();
-        let mut errors = SettingErrors::default();
-        if host.is_confined() {
-            for field in &self.server.local_secrets {
-                errors.push(*field, "a namespace's source cannot read a file or a variable", "use secretKeyRef");
-            }
-        }
-        errors.or(Some(()))
+        self.server.local_secrets.check(host)
     }
 
     pub fn identity(&self) -> Vec<String> {
-        let Server { host, port, database, .. } = &self.server;
-        vec![format!("{host}:{port}/{}", database.as_deref().unwrap_or_default())]
+        vec![self.server.destination.identity()]
     }
 
     pub fn timeout(&self) -> Duration {
@@ -136,7 +129,7 @@ impl<S: Session> Database<S> {
         deadline: Instant,
         stage: &mut Stage,
     ) -> Result<Table, SourceError> {
-        let login = self.server.login()?;
+        let login = self.server.destination.login()?;
         let username = login.username.clone();
         let _turn = self.turns.acquire().await;
 
@@ -161,7 +154,7 @@ impl<S: Session> Database<S> {
                 return Ok(connection);
             }
         }
-        let stream = self.host.connect(&self.server.host, self.server.port).await?;
+        let stream = self.host.connect(&login.host, login.port).await?;
         let meter = Meter::default();
         let mut session = S::open(Socket::new(stream, meter.clone()), &login).await?;
         session.begin(server_limit()).await?;

@@ -2,6 +2,7 @@
 //!
 //! These checks let `check` name a mistake early. What keeps a query from writing is how its session runs it.
 
+mod sums;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -11,6 +12,7 @@ use std::ops::Range;
 use tidegauge_source::text::{Lookalike, one_line};
 use tidegauge_source::{Arguments, Piece, Query, SettingErrors, Template};
 
+pub use self::sums::with_checked_sums;
 use self::tokens::{Kind, Token, tokens};
 use crate::Dialect;
 

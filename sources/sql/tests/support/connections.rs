@@ -20,6 +20,8 @@ pub trait Server {
     const SESSION_ID: &str;
 
     fn url_of(&self, user: &str) -> String;
+    /// For `tidegauge`, in the dialect's form that is no URL.
+    fn connection_string(&self, password: &str) -> String;
     fn authority(&self) -> &Authority;
     /// How many sessions `tidegauge` has.
     async fn sessions(&self) -> usize;
@@ -31,6 +33,7 @@ pub async fn check_all(server: &impl Server) {
     tls_is_verified(server).await;
     client_certificates_rotate(server).await;
     passwords_rotate(server).await;
+    a_connection_string_rotates(server).await;
     connections_are_reused_and_limited(server).await;
     reloads_leave_no_sessions(server).await;
     timeouts_end_the_query_on_the_server(server).await;
@@ -77,6 +80,33 @@ async fn passwords_rotate(server: &impl Server) {
     server.set_password("p\u{e4}ss w0rd").await;
     assert_eq!(source.value("select 1").await, 1.0);
     server.set_password(PASSWORD).await;
+}
+
+async fn a_connection_string_rotates<S: Server>(server: &S) {
+    let directory = scratch();
+    let file = write_file(&directory, "database", server.connection_string(PASSWORD));
+    let source = Configured::new(json!({"connectionString": {"file": file}}));
+    let session = source.value(S::SESSION_ID).await;
+    assert_eq!(source.value(S::SESSION_ID).await, session);
+
+    for (wrong, expected) in
+        [(server.connection_string("hunter2"), "user USERNAME"), ("hunter2".into(), "connectionString")]
+    {
+        write_file(&directory, "database", &wrong);
+        let error = source.error("select 1").await;
+        assert!(!error.to_string().contains("hunter2"), "{error}");
+        assert_says(error, expected);
+    }
+
+    let url = server.url_of("tidegauge:it%27s%20a%20secret");
+    write_file(&directory, "database", format!("{url}\r\n"));
+    assert_eq!(source.value("select 1").await, 1.0);
+    write_file(&directory, "database", format!("{url}?sslmode=require"));
+    assert_says(source.error("select 1").await, "tls.ca");
+
+    let tls = json!({"ca": server.authority().certificate, "serverName": "db.test"});
+    let inline = Configured::new(json!({"connectionString": format!("{url}?sslmode=prefer"), "tls": tls}));
+    assert_eq!(inline.value("select 1").await, 1.0);
 }
 
 async fn connections_are_reused_and_limited<S: Server>(server: &S) {
@@ -141,6 +171,11 @@ pub async fn check_settings(scheme: &str) {
         (json!({"url": format!("{url}?sslmode=disable"), "tls": {}}), "tls"),
         (json!({"url": url, "maxConnections": 0}), "maxConnections"),
         (json!({"url": url, "timeout": "0s"}), "timeout"),
+        (json!({}), ""),
+        (json!({"url": url, "connectionString": url}), "connectionString"),
+        (json!({"connectionString": format!("{url}?sslmode=prefer")}), "connectionString"),
+        (json!({"connectionString": format!("{url}?sslrootcert=ca.crt")}), "connectionString"),
+        (json!({"connectionString": {"env": "UNSET"}, "tls": {"ca": "ca.crt"}}), "tls.ca"),
     ];
     for (settings, field) in cases {
         assert_eq!(wrong_fields(settings, Host::default()), [field]);
@@ -148,7 +183,9 @@ pub async fn check_settings(scheme: &str) {
 
     let (confined, _guard) = Host::new(Some(Arc::new(Nowhere)));
     let local = json!({"url": url, "password": {"env": "UNSET"}, "tls": {"ca": {"file": "ca.crt"}}});
-    assert_eq!(wrong_fields(local, confined), ["password", "tls.ca"]);
+    assert_eq!(wrong_fields(local, confined.clone()), ["password", "tls.ca"]);
+    assert_eq!(wrong_fields(json!({"connectionString": {"file": "database"}}), confined), ["connectionString"]);
+    assert_eq!(Configured::new(json!({"connectionString": url})).names(), ["127.0.0.1:1/shop"]);
 
     let source = Configured::at(url);
     assert_eq!(source.names(), ["127.0.0.1:1/shop"]);

@@ -31,22 +31,35 @@ pub(super) async fn partitions_that_were_never_written_have_none(cluster: &Clust
     assert_eq!((value(&reading), reading.warnings), (0.0, vec![]));
 }
 
-pub(super) async fn a_new_or_misspelt_group_is_no_data(cluster: &Cluster) {
+pub(super) async fn a_misspelt_group_is_an_error_and_a_new_one_no_data(cluster: &Cluster) {
     cluster.seed("new", &[(500, None)]).await;
-    for more in [
+    let all_keys = [
         json!({}),
         json!({"offsetReset": "latest"}),
         json!({"measure": "age"}),
         json!({"measure": "completed"}),
         json!({"count": "partitionsWithLag"}),
-    ] {
-        let reading = cluster.reader.reading(&keys("new", more)).await;
-        assert_eq!(reading.samples, []);
-        assert_says(&reading.warnings[0], "group new has no offsets in new");
+    ]
+    .map(|more| keys("new", more));
+    for keys in &all_keys {
+        assert_says(cluster.reader.error(keys).await, "group new has no offsets in new");
     }
     let reading = cluster.reader.reading(&keys("new", json!({"offsetReset": "earliest"}))).await;
     assert_eq!(value(&reading), 500.0);
     assert_says(&reading.warnings[0], "group new has no offsets");
+
+    cluster.kafka.join_consumer_group("new", "new").await;
+    for keys in &all_keys {
+        let reading = cluster.reader.reading(keys).await;
+        assert!(reading.samples.is_empty() && reading.is_unconfirmed(), "{reading:?}");
+        assert_says(&reading.warnings[0], "group new has no offsets in new");
+    }
+
+    cluster.seed("empty", &[(0, None)]).await;
+    let from_start = keys("empty", json!({"offsetReset": "earliest"}));
+    assert_says(cluster.reader.error(&from_start).await, "misspelt");
+    cluster.kafka.join_consumer_group("empty", "empty").await;
+    assert_eq!(cluster.reader.value(&from_start).await, 0.0);
 }
 
 pub(super) async fn a_partition_with_no_commit_makes_a_lower_bound(cluster: &Cluster) {

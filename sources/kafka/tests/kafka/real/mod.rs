@@ -37,7 +37,7 @@ async fn reads_a_real_cluster() {
         &cluster,
         lag::adds_up_partitions_and_topics,
         lag::partitions_that_were_never_written_have_none,
-        lag::a_new_or_misspelt_group_is_no_data,
+        lag::a_misspelt_group_is_an_error_and_a_new_one_no_data,
         lag::a_partition_with_no_commit_makes_a_lower_bound,
         lag::expired_records_do_not_count,
         lag::a_stuck_consumer_keeps_its_lag,
