@@ -30,6 +30,13 @@ rbac:
   watchNamespaces: []
   # Let the server read metrics from the adapter that `forward` names. Implied when `config` has that key.
   forward: false
+  # Let the server read teams' objects and Secrets, and let teams write them. Implied when `config` has the key teams.
+  teams: false
+  # Grant the server that in these namespaces alone. Defaults to teams.namespaces in `config`; empty means everywhere.
+  teamNamespaces: []
+
+# With teams, install the definitions of MetricSource and Metric. Uninstalling leaves them, and so the teams' objects.
+crds: true
 
 # With neither of these, the server issues and renews its own certificates.
 tls:

@@ -64,7 +64,7 @@ pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
     if !is_ok {
         return Ok(ExitCode::FAILURE);
     }
-    super::print(&format!("{}: ok, metrics: {}", args.config.display(), config.catalog.metrics().len()))?;
+    super::print(&format!("{}: ok, metrics: {}", args.config.display(), config.metric_count()))?;
     if hpa_count > 0 {
         super::print(&format!("manifests: ok, HPAs: {hpa_count}"))?;
     }

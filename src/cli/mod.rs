@@ -1,10 +1,12 @@
 //! The command line: one file per command, where the other modules are wired together.
 
 mod check;
+mod crds;
 mod demo;
 mod doctor;
 mod import;
 mod query;
+mod query_cluster;
 mod schema;
 mod serve;
 mod simulate;
@@ -44,6 +46,7 @@ enum Command {
     Check(check::Args),
     Query(query::Args),
     Schema(schema::Args),
+    Crds(crds::Args),
     Doctor(doctor::Args),
     Simulate(simulate::Args),
     Import(import::Args),
@@ -69,6 +72,7 @@ pub fn run(kinds: Kinds) -> ExitCode {
         Command::Check(args) => check::run(args, kinds),
         Command::Query(args) => query::run(args, kinds),
         Command::Schema(args) => schema::run(args, kinds),
+        Command::Crds(args) => crds::run(args, kinds),
         Command::Doctor(args) => doctor::run(args),
         Command::Simulate(args) => simulate::run(args, kinds),
         Command::Import(args) => import::run(args, kinds),

@@ -1,19 +1,24 @@
 //! `tidegauge query`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
-use tidegauge_catalog::Kinds;
 
+use anyhow::Context as _;
 use async_trait::async_trait;
-use tidegauge_source::{Context, Pod, PodDirectory, PodWatch, Selector, SourceError};
+use tidegauge_catalog::teams::{SecretError, SecretKeyRef, Secrets};
+use tidegauge_catalog::{Files, Kinds, Loader};
+use tidegauge_source::{Context, Pod, PodDirectory, PodWatch, Sample, Selector, SourceError};
 
-use super::Format;
+use super::{Format, query_cluster};
+use tidegauge_cluster::inspect::Inspector;
+use tidegauge_cluster::teams::list_secrets;
 use tidegauge_cluster::{self as cluster, watch::ClusterPods};
 use tidegauge_engine::{Catalog, Cause, Clock, Code, Engine, Request, State, Value};
 use tidegauge_server::api::{Quantity, Status, external_body};
+use tidegauge_server::{Config, HeldSecrets};
 
 /// How long a formula with a time window is sampled at most.
 const LONGEST_SAMPLING: Duration = Duration::from_secs(10);
@@ -22,15 +27,16 @@ const SAMPLING_STEP: Duration = Duration::from_millis(250);
 const EXAMPLES: &str = "\
 Examples:
   tidegauge query --config config.yaml coupon_queue_depth
-  tidegauge query --config config.yaml order_backlog -n shop -l queue=mail --explain";
+  tidegauge query --config config.yaml order_backlog -n shop -l queue=mail --explain
+  tidegauge query mail-pods -n shop";
 
-/// Read one metric through the server's own code
+/// Read one metric through the server's own code, or from the cluster
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A config file, or a directory of them
+    /// A config file, or a directory of them. It may hold teams' objects. Without it, the cluster's server is asked
     #[arg(long, value_name = "PATH")]
-    config: PathBuf,
+    config: Option<PathBuf>,
     /// The metric's name, in any case
     metric: String,
     /// The namespace to ask from
@@ -40,19 +46,20 @@ pub struct Args {
     #[arg(short = 'l', long, default_value = "", hide_default_value = true)]
     selector: String,
     /// Show the call made, the samples, what the selector dropped, and each step to the answer
-    #[arg(long)]
+    #[arg(long, requires = "config")]
     explain: bool,
     /// `json` prints the API's body
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
-    /// For a `pods` source. Default: as kubectl finds it
+    /// For the cluster's server, a `pods` source or a secretKeyRef. Default: as kubectl finds it
     #[arg(long, value_name = "PATH")]
     kubeconfig: Option<PathBuf>,
 }
 
 pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
     let runtime = super::runtime()?;
-    let catalog = runtime.block_on(catalog(&args, &kinds))?;
+    let Some(config) = &args.config else { return runtime.block_on(ask_cluster(&args)) };
+    let catalog = runtime.block_on(catalog(&args, config, &kinds))?;
     let selector: Selector = match args.selector.parse() {
         Ok(selector) => selector,
         Err(error) => {
@@ -75,12 +82,27 @@ pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
         eprintln!("warning: {}", warning.text);
     }
     match (&outcome, args.output) {
-        (Ok(answer), Format::Text) => super::print(&table(&args.metric, answer))?,
+        (Ok(answer), Format::Text) => super::print(&table(&args.metric, &answer.items, answer.provenance.state()))?,
         (Ok(answer), Format::Json) => print_json(external_body(&args.metric, &answer.items, answer.at.wall))?,
         (Err(cause), Format::Json) => print_json(Status::from(cause.clone()).to_json())?,
         (Err(_), Format::Text) => {}
     }
     outcome?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn ask_cluster(args: &Args) -> anyhow::Result<ExitCode> {
+    let config = cluster::kubectl_config(args.kubeconfig.as_deref()).await;
+    let client = cluster::client(config.context("without --config, the metric is read from the cluster")?)?;
+    let answer = query_cluster::ask(&Inspector::new(client), &args.namespace, &args.metric, &args.selector).await?;
+    for warning in answer.warnings {
+        eprintln!("warning: {warning}");
+    }
+    match args.output {
+        // The warnings have told the state.
+        Format::Text => super::print(&table(&args.metric, &answer.samples, State::Fresh))?,
+        Format::Json => super::print(&answer.body.to_string())?,
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -109,32 +131,55 @@ fn is_filling(outcome: &Result<Value, Cause>) -> bool {
     }
 }
 
-/// Looks for a cluster only if the config reads pods.
-async fn catalog(args: &Args, kinds: &Kinds) -> anyhow::Result<Catalog> {
-    let offline = super::load_config(kinds, &args.config, Context::default())?.catalog;
-    if !reads_pods(args, kinds)? {
-        return Ok(offline);
+/// Looks for a cluster only if the config reads pods, or the asked team's objects read a Secret.
+async fn catalog(args: &Args, path: &Path, kinds: &Kinds) -> anyhow::Result<Catalog> {
+    let files = Files::read(path)?;
+    let load = |pods, secrets: &dyn Secrets| -> anyhow::Result<Config> {
+        Ok(Loader::new(kinds.clone(), Context { pods }).load_with_secrets(&files, secrets)?)
+    };
+    let offered_pods = Arc::new(OfferedPods::default());
+    let offered_secrets = OfferedSecrets { namespace: &args.namespace, is_asked: AtomicBool::default() };
+    let trial = load(Some(offered_pods.clone()), &offered_secrets)?;
+    let is_teams = trial.team_catalogs.get(&args.namespace).is_some_and(|own| own.has_name(&args.metric));
+    let reads_secrets = is_teams && offered_secrets.is_asked.load(Ordering::Relaxed);
+
+    let mut client = None;
+    if reads_secrets || offered_pods.is_asked.load(Ordering::Relaxed) {
+        match cluster::kubectl_config(args.kubeconfig.as_deref()).await.and_then(cluster::client) {
+            Ok(found) => client = Some(found),
+            Err(error) if reads_secrets => return Err(error.context("a secretKeyRef is read from the cluster")),
+            Err(error) if args.kubeconfig.is_some() => return Err(error),
+            Err(error) => eprintln!("warning: pods cannot be read: {error:#}"),
+        }
     }
-    match cluster::kubectl_config(args.kubeconfig.as_deref()).await.and_then(cluster::client) {
-        Ok(client) => {
-            let context = Context { pods: Some(Arc::new(ClusterPods::new(client))) };
-            Ok(super::load_config(kinds, &args.config, context)?.catalog)
+    let pods = client.clone().map(|client| Arc::new(ClusterPods::new(client)) as Arc<dyn PodDirectory>);
+    let mut config = match &client {
+        Some(client) if reads_secrets => {
+            let holdings = list_secrets(client, &args.namespace).await.map_err(anyhow::Error::msg)?;
+            load(pods, &HeldSecrets { namespace: &args.namespace, holdings: &holdings })?
         }
-        Err(error) if args.kubeconfig.is_some() => Err(error),
-        Err(error) => {
-            eprintln!("warning: pods cannot be read: {error:#}");
-            Ok(offline)
-        }
+        _ => load(pods, &offered_secrets)?,
+    };
+    match config.team_catalogs.remove(&args.namespace) {
+        Some(own) if is_teams => Ok(own),
+        _ => Ok(config.catalog),
     }
 }
 
-/// Whether any source asks for pods when it is offered some.
-fn reads_pods(args: &Args, kinds: &Kinds) -> anyhow::Result<bool> {
-    let offered = Arc::new(OfferedPods::default());
-    super::load_config(kinds, &args.config, Context { pods: Some(offered.clone()) })?;
-    Ok(offered.is_asked.load(Ordering::Relaxed))
+/// Tells whether any object of the namespace asks for a Secret.
+struct OfferedSecrets<'a> {
+    namespace: &'a str,
+    is_asked: AtomicBool,
 }
 
+impl Secrets for OfferedSecrets<'_> {
+    fn read(&self, reference: &SecretKeyRef<'_>) -> Result<Option<String>, SecretError> {
+        self.is_asked.fetch_or(reference.namespace == self.namespace, Ordering::Relaxed);
+        Ok(None)
+    }
+}
+
+/// Tells whether any source asks for pods.
 #[derive(Default)]
 struct OfferedPods {
     is_asked: AtomicBool,
@@ -154,17 +199,16 @@ impl PodWatch for OfferedPods {
     }
 }
 
-fn table(metric: &str, answer: &Value) -> String {
+fn table(metric: &str, items: &[Sample], state: State) -> String {
     let plain = |value: f64| tidegauge_source::parse_number(&Quantity(value).to_string()).unwrap_or(value);
     let mut lines = Vec::new();
-    for item in answer.items.iter() {
+    for item in items {
         let labels = if item.labels.is_empty() { String::new() } else { item.labels.to_string() };
         lines.push(format!("{metric}{labels} {}", plain(item.value)));
     }
-    if answer.items.len() > 1 {
-        lines.push(format!("sum {}", plain(answer.items.iter().map(|item| item.value).sum())));
+    if items.len() > 1 {
+        lines.push(format!("sum {}", plain(items.iter().map(|item| item.value).sum())));
     }
-    let state = answer.provenance.state();
     if state != State::Fresh {
         lines.push(format!("state {}", state.as_str()));
     }

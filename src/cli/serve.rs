@@ -5,8 +5,8 @@ use std::str::FromStr;
 use std::time::Duration;
 use tidegauge_catalog::Kinds;
 
-use clap::ArgGroup;
 use clap::error::ErrorKind;
+use clap::{ArgGroup, ValueEnum};
 use tidegauge_source::Period;
 
 use tidegauge_cluster::certificates::ServiceName;
@@ -27,6 +27,10 @@ pub struct Args {
     /// A config file or a directory of them, reloaded when it changes
     #[arg(long, value_name = "PATH")]
     config: PathBuf,
+
+    /// What to do when a file of the config is not valid
+    #[arg(long, value_enum, value_name = "ACTION", default_value_t)]
+    on_invalid: OnInvalid,
 
     /// The address of the API [default: all addresses, or 127.0.0.1 with --standalone]
     #[arg(long, value_name = "IP")]
@@ -64,6 +68,15 @@ pub struct Args {
     /// How long to keep serving after SIGTERM, while traffic moves away [default: 5s, or 0s with --standalone]
     #[arg(long, value_name = "DURATION")]
     shutdown_delay_duration: Option<Period>,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum OnInvalid {
+    /// Do not start; on a reload, keep the whole old config
+    #[default]
+    Refuse,
+    /// Serve the other files of the directory
+    SkipFile,
 }
 
 #[derive(Clone)]
@@ -111,6 +124,10 @@ impl Args {
         let shutdown_delay = self.shutdown_delay_duration.map_or(default_delay, |delay| delay.0);
         Ok(Options {
             config: ConfigOrigin::Path(self.config),
+            on_invalid: match self.on_invalid {
+                OnInvalid::Refuse => server::OnInvalid::Refuse,
+                OnInvalid::SkipFile => server::OnInvalid::SkipFile,
+            },
             mode,
             certificate,
             address,

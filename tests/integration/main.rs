@@ -10,3 +10,4 @@ mod import;
 mod scaling;
 mod serving;
 mod simulate;
+mod teams;

@@ -51,6 +51,11 @@ labels:
 {{- if kindIs "string" $config }}{{ $config }}{{ else }}{{ toYaml $config }}{{ end }}
 {{- end }}
 
+{{/* Not empty when the server reads teams' objects. */}}
+{{- define "tidegauge.teams" -}}
+{{- if or .Values.rbac.teams (hasKey (include "tidegauge.config" . | fromYaml) "teams") }}true{{ end }}
+{{- end }}
+
 {{/*
 Grants something to a service account: ours, unless `subject` is given. With `rules` it makes a role for them; else it
 binds the existing role named `role`. With `namespace` the grant holds there alone.

@@ -14,3 +14,6 @@
 {{- if and .Values.rbac.watchNamespaces (not .Values.rbac.watch) }}
 {{- fail "rbac.watchNamespaces limits rbac.watch, which is empty: name the resources, such as [pods]" }}
 {{- end }}
+{{- if and .Values.rbac.teamNamespaces (not (include "tidegauge.teams" .)) }}
+{{- fail "rbac.teamNamespaces limits the rights for teams, which are off: set rbac.teams" }}
+{{- end }}

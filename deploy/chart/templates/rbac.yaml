@@ -49,3 +49,32 @@ metadata:
 {{- include "tidegauge.grant" (dict "root" $ "purpose" "watch" "rules" $watch) }}
 {{- end }}
 {{- end }}
+
+{{- if include "tidegauge.teams" . }}
+{{- $kinds := list "metricsources" "metrics" }}
+{{- $objects := dict "apiGroups" (list "tidegauge.io") "resources" $kinds "verbs" (list "list" "watch") }}
+{{- $status := dict "apiGroups" (list "tidegauge.io") "resources" (list "metricsources/status" "metrics/status") "verbs" (list "patch") }}
+{{- /* The server asks only for labelled Secrets, but RBAC cannot go by labels. Pods and Services tell whose an address is. */}}
+{{- $core := dict "apiGroups" (list "") "resources" (list "secrets" "pods" "services") "verbs" (list "list" "watch") }}
+{{- $rules := list $objects $status $core }}
+{{- range .Values.rbac.teamNamespaces | default ((include "tidegauge.config" . | fromYaml).teams).namespaces | default list | uniq }}
+{{- include "tidegauge.grant" (dict "root" $ "purpose" "teams" "rules" $rules "namespace" .) }}
+{{- else }}
+{{- include "tidegauge.grant" (dict "root" $ "purpose" "teams" "rules" $rules) }}
+{{- end }}
+
+{{- /* Kubernetes passes what view may do on to edit, and that on to admin. */}}
+{{- $view := list (dict "apiGroups" (list "tidegauge.io") "resources" $kinds "verbs" (list "get" "list" "watch")) (first $readMetrics) }}
+{{- $edit := list (dict "apiGroups" (list "tidegauge.io") "resources" $kinds "verbs" (list "create" "update" "patch" "delete" "deletecollection")) }}
+{{- range $role, $rules := dict "view" $view "edit" $edit }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ printf "%s:%s:%s" $.Release.Namespace $.Release.Name $role | quote }}
+  {{- include "tidegauge.labels" $ | nindent 2 }}
+    rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
+rules:
+  {{- toYaml $rules | nindent 2 }}
+{{- end }}
+{{- end }}

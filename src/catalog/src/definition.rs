@@ -29,6 +29,7 @@ pub enum Section {
     Source,
     Metric,
     Forward,
+    Teams,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -63,6 +64,7 @@ impl fmt::Display for DefinitionId {
             Section::Source => write!(formatter, "the source {}", self.name),
             Section::Metric => write!(formatter, "the metric {}", self.name),
             Section::Forward => formatter.write_str("forward"),
+            Section::Teams => formatter.write_str("teams"),
         }
     }
 }

@@ -6,15 +6,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use schemars::{Schema, SchemaGenerator};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde_json::{Map, Value, json};
 use tidegauge_engine::{Backend, Fetcher};
 use tidegauge_source::{
-    Arguments, Context, Host, HostGuard, Measure, Query, Reading, Registry, Source, SourceError, Timing,
+    AddressPolicy, Arguments, Context, Host, HostGuard, Measure, Query, Reading, Registry, Source, SourceError, Timing,
 };
 
 use crate::decode;
 use crate::problem::Reporter;
-use crate::spec::keys_of;
+use crate::spec::{MetricSpec, keys_of};
 use crate::tree::Node;
 
 pub type AnyQuery = Arc<dyn Any + Send + Sync>;
@@ -62,6 +63,7 @@ pub(crate) trait Kind: Send + Sync {
         name: &str,
         settings: &Node,
         context: &Context,
+        policy: Option<Arc<dyn AddressPolicy>>,
         reporter: &mut Reporter<'_>,
     ) -> Option<(Arc<dyn AnySource>, Backend)>;
     /// Checks what can be checked of a metric's keys when its source is broken.
@@ -101,8 +103,26 @@ impl Kinds {
         Ok(())
     }
 
-    pub(crate) fn schemas(&self, generator: &mut SchemaGenerator) -> Vec<KindSchemas> {
-        self.0.iter().map(|kind| kind.schemas(generator)).collect()
+    /// The schemas of one entry of `sources`, and of one of `metrics`.
+    pub(crate) fn entry_schemas(&self, generator: &mut SchemaGenerator) -> (Value, Value) {
+        let mut settings = Map::new();
+        let mut keys = Map::new();
+        for kind in self.0.iter().map(|kind| kind.schemas(generator)) {
+            settings.insert(kind.name.into(), kind.settings.into());
+            keys.insert(kind.name.into(), kind.keys.into());
+        }
+        let mut metric = MetricSpec::json_schema(generator).to_value();
+        if let Some(properties) = metric["properties"].as_object_mut() {
+            properties.extend(keys);
+        }
+        let source = json!({
+            "type": "object",
+            "properties": settings,
+            "additionalProperties": false,
+            "minProperties": 1,
+            "maxProperties": 1,
+        });
+        (source, metric)
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<&dyn Kind> {
@@ -120,9 +140,10 @@ impl<S: Source> Kind for PhantomData<S> {
         name: &str,
         settings: &Node,
         context: &Context,
+        policy: Option<Arc<dyn AddressPolicy>>,
         reporter: &mut Reporter<'_>,
     ) -> Option<(Arc<dyn AnySource>, Backend)> {
-        let (host, guard) = Host::new(None);
+        let (host, guard) = Host::new(policy);
         let source = decode::build(settings, reporter, |settings| {
             let mut source = S::build(settings, context)?;
             source.attach(&host)?;

@@ -2,6 +2,7 @@
 //!
 //! A [`Definition`] is one source or metric. The [`Loader`] decodes and validates each alone, and links those of one
 //! [`Owner`] into a catalog. [`Files`] are a front end: they give definitions, and put a line to each [`Problem`].
+//! The objects of [`teams`] are another, and there a definition that is not valid leaves the others in use.
 
 mod decode;
 mod definition;
@@ -18,6 +19,7 @@ mod references;
 mod schema;
 mod source;
 mod spec;
+pub mod teams;
 #[cfg(test)]
 mod tests;
 pub mod tree;

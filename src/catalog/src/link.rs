@@ -10,29 +10,38 @@ use super::query::UnlinkedQuery;
 use super::references::{self, References};
 use super::tree::FieldPath;
 use tidegauge_engine::{
-    Call, Catalog, Fingerprint, GivenSignal, KeepWaitUnder, Metric, NAMESPACE_PLACEHOLDER, Origin, Readers, Signal,
-    SourceQuery, fingerprint,
+    Call, Catalog, Fingerprint, GivenSignal, KeepWaitUnder, Metric, NAMESPACE_PLACEHOLDER, Origin, Quota, Readers,
+    Signal, SourceQuery, fingerprint,
 };
 
+/// Every call of a team's metrics goes under its `quota`.
 pub fn link(
     definitions: &[&Definition],
     unlinked_metrics: Vec<Option<UnlinkedMetric>>,
+    quota: Option<&Arc<Quota>>,
     problems: &mut Vec<Problem>,
 ) -> Option<Catalog> {
     let (order, references) = references::order(definitions, &unlinked_metrics, problems)?;
     check_scopes(definitions, &unlinked_metrics, problems);
-    let calls = calls(&unlinked_metrics);
+    if problems.is_empty() {
+        check_refused(definitions, &unlinked_metrics, &references, problems);
+    }
+    if !problems.is_empty() {
+        return None;
+    }
+    let calls = calls(&unlinked_metrics, quota);
     let mut ids = vec![0; order.len()];
     let mut unlinked_metrics = unlinked_metrics;
     let mut metrics: Vec<Arc<Metric>> = Vec::with_capacity(order.len());
     for index in order {
+        let Some(unlinked) = unlinked_metrics[index].take() else { continue };
         ids[index] = metrics.len();
         let References { inputs, fallbacks } = &references[index];
         let linked = |indexes: &[usize]| indexes.iter().map(|index| metrics[ids[*index]].clone()).collect();
         let metric = metric(
             definitions[index].name(),
             definitions[index].id.owner.namespace(),
-            unlinked_metrics[index].take()?,
+            unlinked,
             linked(inputs),
             linked(fallbacks),
             &calls,
@@ -40,6 +49,21 @@ pub fn link(
         metrics.push(Arc::new(metric));
     }
     Some(Catalog::new(metrics))
+}
+
+/// A metric that is absent though nothing was reported is a team's, and was refused before.
+fn check_refused(
+    definitions: &[&Definition],
+    unlinked_metrics: &[Option<UnlinkedMetric>],
+    references: &[References],
+    problems: &mut Vec<Problem>,
+) {
+    for (definition, References { inputs, fallbacks }) in definitions.iter().zip(references) {
+        if let Some(refused) = inputs.iter().chain(fallbacks).find(|index| unlinked_metrics[**index].is_none()) {
+            let message = format!("it needs the metric {}, which is not accepted", definitions[*refused].name());
+            Reporter::new(&definition.id, problems).add_at_key(message, "mend that one first");
+        }
+    }
 }
 
 /// Discovery lists each resource once, so its metrics must agree on its scope.
@@ -58,7 +82,7 @@ fn check_scopes(definitions: &[&Definition], unlinked_metrics: &[Option<Unlinked
     }
 }
 
-fn calls(unlinked_metrics: &[Option<UnlinkedMetric>]) -> HashMap<Fingerprint, Arc<Call>> {
+fn calls(unlinked_metrics: &[Option<UnlinkedMetric>], quota: Option<&Arc<Quota>>) -> HashMap<Fingerprint, Arc<Call>> {
     let mut grouped: HashMap<Fingerprint, BTreeMap<Fingerprint, &UnlinkedQuery>> = HashMap::new();
     for unlinked in unlinked_metrics.iter().flatten() {
         let queries = match &unlinked.origin {
@@ -75,7 +99,11 @@ fn calls(unlinked_metrics: &[Option<UnlinkedMetric>]) -> HashMap<Fingerprint, Ar
         let fetcher =
             source.source.clone().fetcher(queries.values().map(|query| query.prepared.query.clone()).collect());
         let query_ids = queries.keys().copied().collect();
-        Some((id, Arc::new(Call::new(id, source.backend.clone(), query_ids, fetcher))))
+        let mut call = Call::new(id, source.backend.clone(), query_ids, fetcher);
+        if let Some(quota) = quota {
+            call = call.under(quota.clone());
+        }
+        Some((id, Arc::new(call)))
     };
     grouped.into_iter().filter_map(call).collect()
 }

@@ -8,7 +8,7 @@ use tidegauge_source::Context;
 use crate::definition::{Definition, Owner, Section, TakenNames};
 use crate::kinds::Kinds;
 use crate::problem::{Problem, Reporter};
-use crate::source::{self, BuiltSource};
+use crate::source::{self, BuiltSource, Site};
 use crate::{link, metric};
 
 /// Loads again and again. Sources whose settings did not change keep their connections.
@@ -26,13 +26,20 @@ pub(crate) struct Built {
     sources: HashMap<Fingerprint, BuiltSource>,
 }
 
+impl Built {
+    pub fn sources(&self) -> impl Iterator<Item = &BuiltSource> {
+        self.sources.values()
+    }
+}
+
 impl Loader {
     pub fn new(kinds: Kinds, context: Context) -> Self {
         Self { context, kinds, sources: HashMap::new() }
     }
 
     /// Makes a catalog of the sources and metrics in `definitions` that belong to `owner`. No other owner's are touched,
-    /// and after an error nothing has changed. An empty list lets go of the owner's sources.
+    /// and after an error nothing has changed. An empty list lets go of the owner's sources. It confines nothing: what a
+    /// team wrote goes to a [`TeamLoader`](crate::teams::TeamLoader).
     pub fn load_definitions(&mut self, owner: &Owner, definitions: &[Definition]) -> Result<Catalog, Vec<Problem>> {
         let mut problems = Vec::new();
         match self.build(owner, definitions, &mut problems) {
@@ -45,6 +52,10 @@ impl Loader {
         &self.kinds
     }
 
+    pub(crate) fn context(&self) -> &Context {
+        &self.context
+    }
+
     pub(crate) fn build(
         &self,
         owner: &Owner,
@@ -55,10 +66,11 @@ impl Loader {
         let in_section =
             |section| definitions.iter().copied().filter(move |definition| definition.id.section == section);
 
+        let site = Site { kinds: &self.kinds, context: &self.context, policy: None, allow: &[] };
         let mut sources = HashMap::new();
         for definition in in_section(Section::Source) {
             let reporter = &mut Reporter::new(&definition.id, problems);
-            let source = source::validate(definition, &self.kinds, &self.context, self.sources.get(owner), reporter);
+            let source = source::validate(definition, &site, self.sources.get(owner), reporter);
             sources.insert(definition.name(), source);
         }
 
@@ -69,7 +81,7 @@ impl Loader {
             metrics.push(metric::validate(definition, &sources, &self.kinds, reporter));
         }
 
-        let catalog = link::link(&metric_definitions, metrics, problems)?;
+        let catalog = link::link(&metric_definitions, metrics, None, problems)?;
         let sources = sources.into_values().filter_map(|source| source.built).map(|built| (built.id, built)).collect();
         Some(Built { owner: owner.clone(), catalog, sources })
     }

@@ -13,6 +13,7 @@ use crate::tree::FieldPath;
 const MAX_CHAIN: usize = 16;
 /// The metrics that one answer may have to read, counted once for each way to them.
 const MAX_READS: usize = 1_000;
+const CYCLE_FIX: &str = "remove one of these references";
 
 /// Positions among the definitions.
 #[derive(Default)]
@@ -151,7 +152,13 @@ impl Walk<'_> {
                 let cycle = self.path[start..].iter().chain([&edge.to]);
                 let names: Vec<&str> = cycle.map(|index| self.definitions[*index].name()).collect();
                 let message = format!("metrics refer to each other in a cycle: {}", names.join(" -> "));
-                self.refuse(index, edge, message, "remove one of these references");
+                // Each of a team's objects has a status of its own, and any of them may hold the edit to undo.
+                if self.definitions[index].id.owner.namespace().is_some() {
+                    for other in self.path[start..].iter().filter(|other| **other != index) {
+                        Reporter::new(&self.definitions[*other].id, self.problems).add_at_key(&message, CYCLE_FIX);
+                    }
+                }
+                self.refuse(index, edge, message, CYCLE_FIX);
                 continue;
             }
             let below =

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use tidegauge_engine::{Backend, Fingerprint, fingerprint};
-use tidegauge_source::Context;
+use tidegauge_source::{AddressPolicy, Allowed, Context};
 
 use crate::definition::Definition;
 use crate::kinds::{AnySource, Kind, Kinds};
@@ -12,7 +12,18 @@ use crate::problem::Reporter;
 use crate::spec::{MetricSpec, keys_of};
 use crate::tree::Node;
 
+/// What sources are built with.
+pub struct Site<'a> {
+    pub kinds: &'a Kinds,
+    pub context: &'a Context,
+    /// Confines a team's source.
+    pub policy: Option<Arc<dyn AddressPolicy>>,
+    /// What the policy lets through. When that changes, no open connection may be kept.
+    pub allow: &'a [Allowed],
+}
+
 /// As much as could be made of a source's definition. The rest was reported.
+#[derive(Clone)]
 pub struct NamedSource {
     pub kind: Option<&'static str>,
     pub built: Option<BuiltSource>,
@@ -31,11 +42,11 @@ pub struct BuiltSource {
 /// A source that is among the `running` ones is not built again.
 pub fn validate(
     definition: &Definition,
-    kinds: &Kinds,
-    context: &Context,
+    site: &Site<'_>,
     running: Option<&HashMap<Fingerprint, BuiltSource>>,
     reporter: &mut Reporter<'_>,
 ) -> NamedSource {
+    let kinds = site.kinds;
     let entries = definition.body.as_map().unwrap_or_default();
     let Some((settings, kind)) = entries.iter().find_map(|entry| Some((entry, kinds.find(entry.key())?))) else {
         report_no_kind(definition, entries, kinds, reporter);
@@ -45,11 +56,12 @@ pub fn validate(
         report_stray_key(definition, stray, kind, kinds, &mut reporter.under(stray));
     }
 
-    let id = fingerprint((&definition.id, kind.name(), settings));
+    let id = fingerprint((&definition.id, kind.name(), settings, site.allow));
     if let Some(built) = running.and_then(|running| running.get(&id)) {
         return NamedSource { kind: Some(kind.name()), built: Some(built.clone()) };
     }
-    let built = kind.build(definition.name(), settings, context, &mut reporter.under(settings));
+    let built =
+        kind.build(definition.name(), settings, site.context, site.policy.clone(), &mut reporter.under(settings));
     let built = built.map(|(source, backend)| {
         let mut earlier = running.into_iter().flat_map(HashMap::values);
         let predecessor = earlier.find(|earlier| earlier.measures_the_same_as(&*source, &backend));

@@ -8,6 +8,7 @@ pub mod inspect;
 mod kubeconfig;
 pub mod pod;
 pub mod reviews;
+pub mod teams;
 pub mod trust;
 pub mod user;
 pub mod watch;

@@ -161,8 +161,9 @@ impl Engine {
 
     /// Tries whether a team's metric can be read. Absent if the team has no such metric.
     pub async fn probe(&self, namespace: &str, metric: &str) -> Option<Probe> {
-        let catalog = self.team(namespace)?.catalog.load_full();
-        Some(probe(catalog.get(metric)?, namespace, &self.hpas, self.clock).await)
+        let partition = self.team(namespace)?;
+        let catalog = partition.catalog.load_full();
+        Some(probe(catalog.get(metric)?, namespace, &partition.store, &self.hpas, self.clock).await)
     }
 
     /// What each metric did lately, the central ones first. It calls no backend.

@@ -45,7 +45,7 @@ pub enum Unlisted {
 }
 
 impl Unlisted {
-    pub(crate) fn contains(&self, namespace: &str) -> bool {
+    pub fn contains(&self, namespace: &str) -> bool {
         match self {
             Self::None => false,
             Self::These(namespaces) => namespaces.contains(namespace),

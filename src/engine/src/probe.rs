@@ -1,6 +1,7 @@
 //! Trying whether a metric can be read, for the status of a team's object.
 //!
-//! A probe remembers nothing. So it starts no sampling, and neither a held value nor a fallback can hide a failure.
+//! It reads the sources themselves, so that neither a held value nor a fallback hides a failure. It shares the readings
+//! that others have asked for, and keeps none of its own, which would take room in the team's quota.
 
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use tokio::time::Instant;
 use crate::catalog::Catalog;
 use crate::clock::Clock;
 use crate::hpas::Hpas;
-use crate::metric::Metric;
+use crate::metric::{Metric, Origin};
 use crate::outcome::{Cause, Code, Problem};
 use crate::read::read_source;
 use crate::request::Request;
@@ -34,25 +35,35 @@ pub struct Probe {
     pub is_asked: bool,
 }
 
-pub async fn probe(metric: &Metric, namespace: &str, hpas: &Hpas, clock: Clock) -> Probe {
+pub async fn probe(metric: &Metric, namespace: &str, store: &Store, hpas: &Hpas, clock: Clock) -> Probe {
     let mut selectors = selectors_of_hpas(metric, namespace, hpas);
     let mut probe = Probe { is_asked: !selectors.is_empty(), ..Probe::default() };
     if selectors.is_empty() {
         selectors.push(Selector::default());
     }
-    let store = Store::new(mpsc::unbounded_channel().0);
+    let scratch = Store::new(mpsc::unbounded_channel().0);
     for selector in &selectors {
         let request = Request { metric: &metric.name, namespace: Some(namespace), selector, objects: None };
-        let scope =
-            Scope { deadline: Instant::now() + PATIENCE, ..Scope::new(&store, hpas, clock, &request, Asker::Other) };
+        let mut scope = Scope::new(store, hpas, clock, &request, Asker::Other);
+        scope.deadline = Instant::now() + PATIENCE;
+        if !has_reading(metric, &scope) {
+            scope.store = &scratch;
+        }
         probe.failure = probe.read(metric, scope).await.err();
         if probe.failure.is_some() {
             break;
         }
     }
     // Else a slow call would be repeated for readers that never come.
-    store.retain(&Catalog::new(Vec::new()));
+    scratch.retain(&Catalog::new(Vec::new()));
     probe
+}
+
+fn has_reading(metric: &Metric, scope: &Scope<'_>) -> bool {
+    match metric.query() {
+        Some(query) => scope.arguments(metric).is_ok_and(|filled| scope.store.readings.has_entry(&query.call, &filled)),
+        None => metric.inputs().iter().any(|input| has_reading(input, scope)),
+    }
 }
 
 /// In an order that every replica agrees on.
@@ -72,13 +83,14 @@ fn selectors_of_hpas(metric: &Metric, namespace: &str, hpas: &Hpas) -> Vec<Selec
 impl Probe {
     async fn read<'a>(&mut self, metric: &'a Metric, scope: Scope<'a>) -> Result<(), Cause> {
         self.read_sources(metric, scope).await?;
-        if metric.query().is_some() {
-            return Ok(());
-        }
-        // What else may fail in one reading says only that it has no history.
+        let telling = match &metric.origin {
+            Origin::Formula { .. } if metric.fill_time().is_zero() => Code::FormulaFailed,
+            Origin::KeepWaitUnder { .. } if self.is_asked => Code::ReadyPodsUnknown,
+            // One reading says nothing more of a time window, and would start to sample it.
+            _ => return Ok(()),
+        };
         match resolve(metric, scope).await {
-            Err(cause) if cause.code() == Code::FormulaFailed && metric.fill_time().is_zero() => Err(cause),
-            Err(cause) if cause.code() == Code::ReadyPodsUnknown && self.is_asked => Err(cause),
+            Err(cause) if cause.code() == telling => Err(cause),
             _ => Ok(()),
         }
     }

@@ -10,6 +10,7 @@ pub mod logging;
 mod process;
 mod reload;
 mod shutdown;
+mod teams;
 pub mod tls;
 
 use std::net::SocketAddr;
@@ -26,9 +27,10 @@ use tracing::{info, warn};
 use self::listener::{Listener, Site};
 pub use self::process::block_on;
 use self::process::{Stop, Stops};
-pub use self::reload::ConfigOrigin;
+pub use self::reload::{ConfigOrigin, OnInvalid};
 use self::reload::{ConfigReload, PairReload};
 use self::shutdown::Shutdown;
+pub use self::teams::HeldSecrets;
 use crate::admin::Admin;
 use crate::api::{Api, Server};
 use crate::auth::Gate;
@@ -44,6 +46,7 @@ pub type Config = tidegauge_catalog::Config<api::forward::Forward>;
 
 pub struct Options {
     pub config: ConfigOrigin,
+    pub on_invalid: OnInvalid,
     pub mode: Mode,
     pub certificate: Certificate,
     pub address: SocketAddr,
@@ -108,7 +111,8 @@ async fn start(kinds: Kinds, options: Options, shutdown: &Shutdown) -> anyhow::R
     };
     let client = cluster.as_ref().map(|cluster| &cluster.client);
     let pods = client.map(|client| Arc::new(ClusterPods::new(client.clone())) as Arc<dyn PodDirectory>);
-    let config = ConfigReload::start(options.config, Loader::new(kinds, tidegauge_source::Context { pods }))?;
+    let loader = Loader::new(kinds, tidegauge_source::Context { pods });
+    let config = ConfigReload::start(options.config, options.on_invalid, loader, client)?;
 
     if let Some(client) = client {
         cluster::watch::watch_hpas(client, &config.engine);
@@ -119,8 +123,7 @@ async fn start(kinds: Kinds, options: Options, shutdown: &Shutdown) -> anyhow::R
     let bound = Bound { address: listener.address, admin_address: admin_listener.as_ref().map(|admin| admin.address) };
 
     let ((tls, pair), gate) = tokio::try_join!(start_tls(options.certificate, client), start_gate(client))?;
-    let admin = Admin { engine: Arc::clone(&config.engine), certificate: tls.clone(), reloads: Arc::default() };
-    let reloads = Arc::clone(&admin.reloads);
+    let admin = Admin { engine: Arc::clone(&config.engine), certificate: tls.clone(), reloads: config.reloads.clone() };
     if let Some(listener) = admin_listener {
         let router = admin.clone().into_router(listener.address);
         listener.serve(Site::Admin(router), &Handle::current(), shutdown);
@@ -135,7 +138,7 @@ async fn start(kinds: Kinds, options: Options, shutdown: &Shutdown) -> anyhow::R
         admin,
     };
     listener.serve(Site::Api(Server::start(api), tls), &process::api_thread()?, shutdown);
-    tokio::spawn(reload::run(config, pair, reloads, hangups));
+    tokio::spawn(reload::run(config, pair, hangups));
     Ok(bound)
 }
 

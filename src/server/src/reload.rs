@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{anyhow, ensure};
 use arc_swap::ArcSwap;
 use jiff::Timestamp;
+use tokio::runtime::Handle;
 use tokio::signal::unix::Signal;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
@@ -15,22 +16,26 @@ use tracing::{error, info};
 
 use crate::admin::{Reloaded, Reloads};
 use crate::api::forward::Forward;
+use crate::teams::TeamsHandle;
 use crate::tls;
 use crate::tls::files::{PairContents, PairFiles};
-use tidegauge_catalog::{Files, Loader};
+use tidegauge_catalog::teams::Teams;
+use tidegauge_catalog::{Config, Files, Loader, Problems};
 use tidegauge_engine::{Clock, Engine};
 
 const POLL: Duration = Duration::from_secs(1);
+/// How long one try at a reload waits for the teams' objects.
+const TEAMS_WAIT: Duration = Duration::from_secs(10);
 
-pub async fn run(config: ConfigReload, pair: Option<PairReload>, reloads: Arc<Reloads>, mut hangups: Signal) {
-    let mut state = (config, pair, reloads);
+pub async fn run(config: ConfigReload, pair: Option<PairReload>, mut hangups: Signal) {
+    let mut state = (config, pair);
     loop {
         let is_hangup = timeout(POLL, hangups.recv()).await.is_ok();
         let poll = spawn_blocking(move || {
-            let (config, pair, reloads) = &mut state;
-            config.poll(is_hangup, reloads);
+            let (config, pair) = &mut state;
+            config.poll(is_hangup);
             if let Some(pair) = pair {
-                pair.poll(is_hangup, reloads);
+                pair.poll(is_hangup, &config.reloads);
             }
             state
         });
@@ -82,49 +87,118 @@ impl ConfigOrigin {
     }
 }
 
+/// What to do about a file of the config that is not valid.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum OnInvalid {
+    #[default]
+    Refuse,
+    SkipFile,
+}
+
+impl OnInvalid {
+    /// Also returns whether every file was taken.
+    fn load(self, loader: &mut Loader, files: &Files) -> Result<(Config<Forward>, bool), Problems> {
+        if self == Self::Refuse {
+            return Ok((loader.load_central(files)?, true));
+        }
+        let (config, skipped) = loader.load_valid_files(files)?;
+        for problems in &skipped {
+            error!(cause = %problems, "skipping the files of the config that are not valid");
+        }
+        Ok((config, skipped.is_empty()))
+    }
+}
+
 pub struct ConfigReload {
     origin: ConfigOrigin,
+    on_invalid: OnInvalid,
     changes: Changes<Result<Files, String>>,
     in_force: Files,
+    /// A valid config whose teams' objects could not be listed yet.
+    waiting: Option<Files>,
     loader: Loader,
+    /// Absent when there is no cluster.
+    teams: Option<TeamsHandle>,
     pub engine: Arc<Engine>,
     pub forward: Arc<ArcSwap<Forward>>,
+    pub reloads: Arc<Reloads>,
+}
+
+enum Refusal {
+    Invalid(String),
+    TeamsUnlisted(Files),
 }
 
 impl ConfigReload {
-    pub fn start(origin: ConfigOrigin, mut loader: Loader) -> anyhow::Result<Self> {
+    pub fn start(
+        origin: ConfigOrigin,
+        on_invalid: OnInvalid,
+        mut loader: Loader,
+        client: Option<&kube::Client>,
+    ) -> anyhow::Result<Self> {
         let files = origin.read().map_err(anyhow::Error::msg)?;
-        let config = loader.load(&files).map_err(|problems| anyhow!("the config is not valid:\n{problems}"))?;
+        let (config, is_whole) =
+            on_invalid.load(&mut loader, &files).map_err(|problems| anyhow!("the config is not valid:\n{problems}"))?;
         info!(metrics = config.catalog.metrics().len(), "loaded the config");
+        let reloads = Arc::<Reloads>::default();
+        if !is_whole {
+            reloads.record(Reloaded::Config, false);
+        }
+        let engine = Engine::new(config.catalog, Clock::system());
         Ok(Self {
             origin,
+            on_invalid,
             changes: Changes::after(Ok(files.clone())),
             in_force: files,
+            waiting: None,
             loader,
-            engine: Engine::new(config.catalog, Clock::system()),
+            teams: client.map(|client| TeamsHandle::start(client, &engine, config.teams)),
+            engine,
             forward: Arc::new(ArcSwap::from_pointee(config.forward)),
+            reloads,
         })
     }
 
-    fn poll(&mut self, is_hangup: bool, reloads: &Reloads) {
-        let Some(read) = self.changes.settle(self.origin.read(), is_hangup).cloned() else { return };
-        let outcome = read.and_then(|files| self.apply(files));
-        reloads.record(Reloaded::Config, outcome.is_ok());
+    fn poll(&mut self, is_hangup: bool) {
+        let changed = self.changes.settle(self.origin.read(), is_hangup).cloned();
+        let Some(read) = changed.or(self.waiting.take().map(Ok)) else { return };
+        let outcome = read.map_err(Refusal::Invalid).and_then(|files| self.apply(files));
+        self.reloads.record(Reloaded::Config, matches!(outcome, Ok(true)));
         match outcome {
-            Ok(()) => info!(metrics = self.engine.catalog().metrics().len(), "reloaded the config"),
-            Err(cause) => error!(cause, "the new config is not valid; keeping the old one"),
+            Ok(_) => info!(metrics = self.engine.catalog().metrics().len(), "reloaded the config"),
+            Err(Refusal::Invalid(cause)) => error!(cause, "the new config is not valid; keeping the old one"),
+            Err(Refusal::TeamsUnlisted(files)) => {
+                error!("the teams' objects cannot be listed; keeping the old config until they can");
+                self.waiting = Some(files);
+            }
         }
     }
 
-    fn apply(&mut self, files: Files) -> Result<(), String> {
-        if let Some(name) = files.emptied_since(&self.in_force) {
-            return Err(format!("{name} is now empty; to drop its metrics, delete it or write `metrics: {{}}`"));
+    /// Returns whether every file was taken.
+    fn apply(&mut self, files: Files) -> Result<bool, Refusal> {
+        if self.on_invalid == OnInvalid::Refuse
+            && let Some(name) = files.emptied_since(&self.in_force)
+        {
+            let cause = format!("{name} is now empty; to drop its metrics, delete it or write `metrics: {{}}`");
+            return Err(Refusal::Invalid(cause));
         }
-        let config = self.loader.load(&files).map_err(|problems| problems.to_string())?;
+        let loaded = self.on_invalid.load(&mut self.loader, &files);
+        let (config, is_whole) = loaded.map_err(|problems| Refusal::Invalid(problems.to_string()))?;
+        // A metric that moves from the config to a team's object must not be missing in between.
+        if !self.configure_teams(config.teams) {
+            return Err(Refusal::TeamsUnlisted(files));
+        }
         self.engine.replace(config.catalog);
         self.forward.store(Arc::new(config.forward));
         self.in_force = files;
-        Ok(())
+        Ok(is_whole)
+    }
+
+    /// Returns whether the settings are in force.
+    fn configure_teams(&self, teams: Option<Teams>) -> bool {
+        let Some(handle) = &self.teams else { return true };
+        let in_force = async { timeout(TEAMS_WAIT, handle.configure(teams)).await };
+        matches!(Handle::current().block_on(in_force), Ok(Ok(())))
     }
 }
 

@@ -30,7 +30,7 @@ async fn a_wrong_call_exits_with_2() {
 #[tokio::test]
 async fn each_command_has_help_with_an_example_and_completions() {
     let completions = tidegauge(&["completions", "bash"]).await.success();
-    for command in ["serve", "demo", "check", "query", "schema", "doctor", "simulate", "import"] {
+    for command in ["serve", "demo", "check", "query", "schema", "crds", "doctor", "simulate", "import"] {
         assert!(tidegauge(&[command, "--help"]).await.success().contains("Example"), "{command}");
         assert!(completions.contains(command), "{command}");
     }

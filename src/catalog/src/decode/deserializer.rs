@@ -7,7 +7,7 @@ use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, Visitor};
 
 use super::error::Error;
-use crate::tree::{Content, Node};
+use crate::tree::{Content, Node, TeamSecret};
 
 #[derive(Clone, Copy)]
 pub struct NodeDeserializer<'a> {
@@ -56,6 +56,15 @@ fn visit_literal<'de, V: Visitor<'de>>(text: &str, visitor: V) -> Result<V::Valu
     }
 }
 
+fn visit_team_secret<'de, V: Visitor<'de>>(secret: &TeamSecret, visitor: V) -> Result<V::Value, Error> {
+    match secret {
+        TeamSecret::Value(value) => visitor.visit_str(value),
+        // No source looks into a variable before its first call, as it would into a value.
+        TeamSecret::Unread => visitor.visit_map(MapDeserializer::new([("env", "")].into_iter())),
+        TeamSecret::Refused { message, fix } => Err(Error::invalid(message, fix)),
+    }
+}
+
 /// Templating tools put quotes around numbers and booleans.
 macro_rules! typed_even_in_quotes {
     ($($method:ident)*) => {$(
@@ -100,6 +109,9 @@ impl<'de> Deserializer<'de> for NodeDeserializer<'_> {
 
     /// The contract's `OneOrMany` and `Secret` take several shapes, so they give their names in place of a type.
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value, Error> {
+        if let ("Secret", Some(secret)) = (name, &self.node.team_secret) {
+            return visit_team_secret(secret, visitor);
+        }
         match (name, self.node.as_list()) {
             ("OneOrMany", Some(items)) => self.visit_items(items, visitor),
             ("OneOrMany", None) => visitor.visit_some(self),

@@ -11,7 +11,10 @@ pub fn notes(files: &Files) -> Vec<FileProblem> {
     let sections = Sections::of(files);
     let mut notes = Vec::new();
     let serves_nothing = sections.definitions.iter().all(|definition| definition.id.section == Section::Source);
-    if serves_nothing && let Some(file) = files.0.first() {
+    if serves_nothing
+        && sections.first_object.is_none()
+        && let Some(file) = files.0.first()
+    {
         let message = "note: the config has no metrics, so every HPA that asks gets a 404";
         notes.push(FileProblem::new(Place::of_file(&file.name), message, "add one under metrics:"));
     }

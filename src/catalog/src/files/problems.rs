@@ -5,8 +5,8 @@ use std::fmt;
 
 use tidegauge_source::text::one_line;
 
-use crate::problem::{MAX_CHARS, MAX_PROBLEMS};
-use crate::tree::Position;
+use crate::problem::{MAX_CHARS, MAX_PROBLEMS, Problem, Spot};
+use crate::tree::{Node, Position};
 
 /// Shown as `FILE:LINE:COLUMN`, which editors and CI jump to.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -47,6 +47,17 @@ impl Place {
 impl FileProblem {
     pub(super) fn new(place: Place, message: impl fmt::Display, fix: impl fmt::Display) -> Self {
         Self { place: Some(place), message: one_line(&message.to_string(), MAX_CHARS), fix: fix.to_string() }
+    }
+
+    /// `body` is that of the problem's definition.
+    pub(super) fn at(body: &Node, file: &str, problem: Problem) -> Self {
+        let node = body.nearest(&problem.field);
+        let position = match problem.spot {
+            Spot::Offset(offset) => node.position_in_text(offset),
+            Spot::Value if !problem.field.steps().is_empty() => node.position(),
+            Spot::Value | Spot::Key => node.key_position(),
+        };
+        Self { place: Some(Place::new(file, position)), message: problem.message, fix: problem.fix }
     }
 }
 

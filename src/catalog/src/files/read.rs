@@ -19,6 +19,14 @@ pub(crate) struct File {
     pub bytes: Vec<u8>,
 }
 
+impl File {
+    /// Goes by the text, since the file may be too broken to parse.
+    pub(super) fn has_teams(&self) -> bool {
+        let text = tidegauge_source::text::decode(&self.bytes).unwrap_or_default();
+        text.lines().any(|line| line.starts_with("teams:") || line.contains("\"teams\":"))
+    }
+}
+
 impl Files {
     pub fn read(path: &Path) -> Result<Self, Problems> {
         let paths = if path.is_dir() { list(path)? } else { vec![path.to_owned()] };

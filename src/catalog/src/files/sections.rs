@@ -1,16 +1,20 @@
 //! The definitions of all files and documents, each with the file that it is in.
 
+use super::objects::{self, Objects};
 use super::problems::{FileProblem, Place};
 use super::read::Files;
 use super::text::{self, SECTIONS};
 use crate::decode::unknown_key;
 use crate::definition::{Definition, DefinitionId, Owner, Section, TakenNames};
-use crate::problem::{MAX_PROBLEMS, Problem, Spot};
+use crate::problem::{MAX_PROBLEMS, Problem};
 use crate::tree::Node;
 use crate::tree::yaml::Size;
 
 pub struct Sections<'a> {
     pub definitions: Vec<Definition>,
+    /// `MetricSource` and `Metric` objects.
+    pub objects: Objects<'a>,
+    pub first_object: Option<Place>,
     /// Those that keep a part of a file from being a definition.
     pub problems: Vec<FileProblem>,
     /// The name of each definition's file.
@@ -20,14 +24,26 @@ pub struct Sections<'a> {
 
 impl<'a> Sections<'a> {
     pub fn of(files: &'a Files) -> Self {
-        let mut sections =
-            Self { definitions: Vec::new(), problems: Vec::new(), files: Vec::new(), names: TakenNames::new() };
+        let mut sections = Self {
+            definitions: Vec::new(),
+            objects: Objects::default(),
+            first_object: None,
+            problems: Vec::new(),
+            files: Vec::new(),
+            names: TakenNames::new(),
+        };
         let mut used = Size::default();
+        let mut manifests = Vec::new();
         for file in &files.0 {
             for document in text::documents(file, &mut used, &mut sections.problems) {
-                sections.add_document(&file.name, document);
+                if objects::manifests(&document).is_some() {
+                    manifests.push((file.name.as_str(), document));
+                } else {
+                    sections.add_document(&file.name, document);
+                }
             }
         }
+        sections.add_manifests(manifests);
         sections
     }
 
@@ -39,17 +55,29 @@ impl<'a> Sections<'a> {
         self.with_files().find(|(definition, _)| definition.id == *id)
     }
 
+    /// A section that may be there only once.
+    pub fn single(&self, section: Section) -> Option<&Definition> {
+        self.definitions.iter().find(|definition| definition.id.section == section)
+    }
+
     pub fn locate(&self, problem: Problem) -> FileProblem {
-        let place = self.find(&problem.definition).map(|(definition, file)| {
-            let node = definition.body.nearest(&problem.field);
-            let position = match problem.spot {
-                Spot::Offset(offset) => node.position_in_text(offset),
-                Spot::Value if !problem.field.steps().is_empty() => node.position(),
-                Spot::Value | Spot::Key => node.key_position(),
-            };
-            Place::new(file, position)
-        });
-        FileProblem { place, message: problem.message, fix: problem.fix }
+        match self.find(&problem.definition) {
+            Some((definition, file)) => FileProblem::at(&definition.body, file, problem),
+            None => FileProblem { place: None, message: problem.message, fix: problem.fix },
+        }
+    }
+
+    /// A team keeps its objects among its other manifests. Without any, a manifest was given by mistake.
+    fn add_manifests(&mut self, documents: Vec<(&'a str, Node)>) {
+        for (file, document) in &documents {
+            for manifest in objects::manifests(document).into_iter().flatten().filter(|one| objects::is_ours(one)) {
+                self.first_object.get_or_insert(Place::new(file, manifest.value_position()));
+                self.problems.extend(self.objects.add(manifest, file).err());
+            }
+        }
+        if self.first_object.is_none() {
+            documents.into_iter().for_each(|(file, document)| self.add_document(file, document));
+        }
     }
 
     fn add_document(&mut self, file: &'a str, document: Node) {
@@ -64,6 +92,7 @@ impl<'a> Sections<'a> {
                 "sources" => self.add_section(file, Section::Source, entry),
                 "metrics" => self.add_section(file, Section::Metric, entry),
                 "forward" => self.add_definition(file, Section::Forward, entry),
+                "teams" => self.add_definition(file, Section::Teams, entry),
                 _ => self.refuse_key(file, &entry),
             }
         }
@@ -90,7 +119,11 @@ impl<'a> Sections<'a> {
                 self.files.push(file);
             }
             Err((clash, first)) => {
-                let fix = if section == Section::Forward { "keep one" } else { "remove or rename one" };
+                let fix = if matches!(section, Section::Forward | Section::Teams) {
+                    "keep one"
+                } else {
+                    "remove or rename one"
+                };
                 self.problems.push(FileProblem::new(place, format!("{clash} at {first}"), fix));
             }
         }

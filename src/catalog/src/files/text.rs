@@ -8,7 +8,7 @@ use super::read::File;
 use crate::tree::yaml::{self, Dialect, Parsed, Size, SyntaxError};
 use crate::tree::{Node, Position};
 
-pub const SECTIONS: [&str; 3] = ["sources", "metrics", "forward"];
+pub const SECTIONS: [&str; 4] = ["sources", "metrics", "forward", "teams"];
 
 /// The documents of all files count against the same `used`.
 pub fn documents(file: &File, used: &mut Size, problems: &mut Vec<FileProblem>) -> Vec<Node> {

@@ -6,6 +6,6 @@ mod path;
 pub(crate) mod yaml;
 
 pub use self::checked::{Invalid, parse_documents};
-pub(crate) use self::node::Content;
+pub(crate) use self::node::{Content, TeamSecret};
 pub use self::node::{Node, Position};
 pub use self::path::{FieldPath, Step};

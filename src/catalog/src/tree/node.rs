@@ -25,6 +25,16 @@ pub struct Node {
     /// Its number among its siblings. It stays the same when one of them is removed.
     pub(super) index: usize,
     pub(crate) content: Content,
+    /// On each map of a team's object.
+    pub(crate) team_secret: Option<Box<TeamSecret>>,
+}
+
+/// What a map in a team's object gives where a secret is wanted.
+#[derive(Clone, Hash)]
+pub(crate) enum TeamSecret {
+    Value(String),
+    Unread,
+    Refused { message: String, fix: String },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,6 +81,17 @@ impl Node {
             role: Role::Root,
             index: 0,
             content,
+            team_secret: None,
+        }
+    }
+
+    /// Sets `team_secret` on this node and on all below it that are maps.
+    pub(crate) fn mark_secrets(&mut self, secret_of: &mut impl FnMut(&Self) -> TeamSecret) {
+        if matches!(self.content, Content::Map(_)) {
+            self.team_secret = Some(Box::new(secret_of(self)));
+        }
+        if let Content::List(children) | Content::Map(children) = &mut self.content {
+            children.iter_mut().for_each(|child| child.mark_secrets(secret_of));
         }
     }
 
@@ -201,6 +222,7 @@ impl From<&Value> for Node {
 impl Hash for Node {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         std::mem::discriminant(&self.content).hash(hasher);
+        self.team_secret.hash(hasher);
         match &self.content {
             Content::Null => {}
             Content::Literal { written: text, .. } | Content::Text(text) => text.hash(hasher),

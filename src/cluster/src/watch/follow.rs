@@ -51,6 +51,11 @@ impl Health {
     pub fn is_forbidden(&self) -> bool {
         self.error.as_ref().is_some_and(|error| error.kind() == ErrorKind::Denied)
     }
+
+    /// Whether the cluster has no such resource.
+    pub fn is_undefined(&self) -> bool {
+        self.error.as_ref().is_some_and(|error| error.kind() == ErrorKind::Rejected)
+    }
 }
 
 pub struct Follower<K> {
@@ -177,6 +182,10 @@ impl<K: Resource + Clone + DeserializeOwned + Debug> Follower<K> {
             kube::Error::Api(status) if status.code == 403 => SourceError::new(
                 ErrorKind::Denied,
                 format!("forbidden to watch {subject}: tidegauge needs RBAC for the verbs list and watch on them"),
+            ),
+            kube::Error::Api(status) if status.code == 404 => SourceError::new(
+                ErrorKind::Rejected,
+                format!("cannot watch {subject}: the resource's CustomResourceDefinition is not installed"),
             ),
             error => broken(subject, &describe(&error)),
         }

@@ -91,6 +91,10 @@ impl Readings {
         Ok(vec![of_call, of_all])
     }
 
+    pub fn has_entry(&self, call: &Call, arguments: &Arguments) -> bool {
+        self.calls.lock().get(&call.id).is_some_and(|memory| memory.entries.contains_key(arguments))
+    }
+
     pub fn report(&self, query: &SourceQuery) -> BackendReport {
         self.calls.lock().get(&query.call.id).map(|memory| memory.counters.report(query.id())).unwrap_or_default()
     }

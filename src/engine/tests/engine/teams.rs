@@ -104,4 +104,7 @@ async fn a_probe_sees_past_fallbacks_and_leaves_nothing_running() {
     assert_eq!([failure("depth").await, failure("share").await], [None, Some(Code::FormulaFailed)]);
     pass(120.0).await;
     assert_eq!(rig.calls("depth"), 4);
+
+    rig.value("depth").await;
+    assert_eq!((failure("depth").await, rig.calls("depth")), (None, 5));
 }

@@ -33,6 +33,7 @@ pub async fn run(kinds: Kinds, print: Print) -> anyhow::Result<()> {
 
     let options = Options {
         config: ConfigOrigin::Embedded(Files::from_text("demo.yaml", &config)),
+        on_invalid: server::OnInvalid::Refuse,
         mode: Mode::Standalone,
         certificate: Certificate::Throwaway,
         address: ANY_FREE_PORT,

@@ -95,7 +95,9 @@ pub fn examine(config: &Config, file: &Path, autoscaler: &Autoscaler) -> Vec<Rem
         let mut add = |Place { line, column }, finding| {
             remarks.push(Remark { place: format!("{}:{line}:{column}", file.display()), finding });
         };
-        let metric = find(config, asked).map_err(|finding| add(asked.places.name, finding)).ok();
+        let metric = find(config, autoscaler.namespace.as_deref(), asked)
+            .map_err(|finding| add(asked.places.name, finding))
+            .ok();
         if let Some(finding) = metric.and_then(|metric| barred(metric, autoscaler)) {
             add(asked.places.name, finding);
         }
@@ -114,7 +116,7 @@ pub fn examine(config: &Config, file: &Path, autoscaler: &Autoscaler) -> Vec<Rem
 }
 
 /// The metric that would answer. One that would be forwarded gives a note.
-fn find<'a>(config: &'a Config, asked: &Metric) -> Result<&'a engine::Metric, Finding> {
+fn find<'a>(config: &'a Config, namespace: Option<&str>, asked: &Metric) -> Result<&'a engine::Metric, Finding> {
     let pod = Reference { api_version: None, kind: "Pod".into(), name: String::new() };
     let (object, is_forwarded) = match &asked.kind {
         MetricKind::Object(object) => (Some(object), config.forward.passes_custom()),
@@ -122,7 +124,7 @@ fn find<'a>(config: &'a Config, asked: &Metric) -> Result<&'a engine::Metric, Fi
         MetricKind::External | MetricKind::Resource => (None, config.forward.passes_external()),
     };
     let name = &asked.name;
-    let mut finding = match (config.catalog.get(name), object) {
+    let mut finding = match (config.catalog_for(namespace, name).get(name), object) {
         (Some(metric), Some(object))
             if !metric.describes.iter().any(|describes| is_resource_of(&describes.resource, object)) =>
         {
