@@ -37,6 +37,9 @@ pub fn need(known: &Knowledge) -> Need {
     let replicas = seen.replicas.unwrap_or(0.0).max(seen.ready);
     let pods = need.pods.max(at_work).min(2.0 * replicas + seen.waiting + 1.0);
     if seen.ready == 0.0 && (replicas > 0.0 || pods > 0.0) {
+        // The guess grows for as long as the first pods take to start, though there may be only one job.
+        let jobs = seen.waiting + seen.running.unwrap_or(0.0);
+        let pods = pods.min(jobs.max(1.0));
         return Need { pods, doubt: Some(Doubt::NoReadyPods), ..need };
     }
     Need { pods, ..need }

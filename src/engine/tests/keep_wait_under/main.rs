@@ -3,6 +3,7 @@
 
 mod closed_loop;
 mod flash_sale;
+mod from_zero;
 #[path = "../engine/hpas.rs"]
 mod hpas;
 mod queue;
