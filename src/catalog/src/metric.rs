@@ -124,6 +124,9 @@ pub fn validate(
         floor.extend(errors.keep(floor::window(window, &format!("floor.{index}"))));
     }
     let describes = describes(spec.describes, &mut errors);
+    if spec.formula.is_some() && describes.len() > 1 {
+        errors.push("describes", "a formula is worked out for one kind of object", "write a metric for each kind");
+    }
     tree.report(errors, reporter);
     Some(UnlinkedMetric {
         origin,
@@ -166,12 +169,18 @@ fn formula(
     errors: &mut SettingErrors,
     reporter: &mut Reporter<'_>,
 ) -> Option<Formula> {
-    let source_keys = ["source", "whenNoData", "namespaceLabel", "describes"];
+    let source_keys = ["source", "namespaceLabel"];
     for stray in source_keys.iter().filter_map(|key| body.entry(key)).chain(blocks.iter().copied()) {
         errors.push(stray.key(), "a formula cannot have this key", "move it to a metric that the formula names");
     }
-    match text.parse() {
-        Ok(formula) => Some(formula),
+    match text.parse::<Formula>() {
+        Ok(formula) => {
+            if body.entry("whenNoData").is_some() && !formula.has_quantile() {
+                let message = "a formula cannot have this key, unless it has a quantile";
+                errors.push("whenNoData", message, "move it to a metric that the formula names");
+            }
+            Some(formula)
+        }
         Err(SyntaxError { offset, message, fix, .. }) => {
             reporter.add(&FieldPath::of_key("formula"), Spot::Offset(offset), format!("formula: {message}"), fix);
             None

@@ -44,6 +44,9 @@ pub fn order(
         if let Some(unlinked) = unlinked {
             if let Some(UnlinkedOrigin::Formula(formula)) = &unlinked.origin {
                 inputs = names.inputs(formula, reporter);
+                if let Some(describes) = unlinked.describes.first() {
+                    require_label(&describes.label, &inputs, definitions, unlinked_metrics, reporter);
+                }
             }
             if let Some(UnlinkedOrigin::KeepWaitUnder(wait)) = &unlinked.origin {
                 for (_, name, field) in &wait.named {
@@ -78,6 +81,29 @@ pub fn order(
         walk.visit(index);
     }
     walk.is_sound.then_some((walk.order, references))
+}
+
+/// The inputs of a formula with `describes` must name the objects. Only a source's labels cannot be known yet.
+fn require_label(
+    label: &str,
+    inputs: &[Edge],
+    definitions: &[&Definition],
+    unlinked_metrics: &[Option<UnlinkedMetric>],
+    reporter: &mut Reporter<'_>,
+) {
+    for edge in inputs {
+        let Some(input) = &unlinked_metrics[edge.to] else { continue };
+        let may_have_label = match input.origin {
+            None | Some(UnlinkedOrigin::Source(_)) => true,
+            Some(_) => input.describes.iter().any(|describes| describes.label == label),
+        };
+        if !may_have_label {
+            let name = definitions[edge.to].name();
+            let message =
+                format!("formula: {name} has no value for each {label}, which `describes` needs of every input");
+            reporter.add(&edge.field, edge.spot, message, format!("give {name} the same describes, or leave it out"));
+        }
+    }
 }
 
 fn needs_workload(metric: Option<&UnlinkedMetric>) -> bool {

@@ -27,7 +27,8 @@ pub struct MetricSpec {
     pub interval: Option<Period>,
     /// While the source fails, the last good reading is served until it is this old. Default: 30s.
     pub max_age: Option<Period>,
-    /// The number to serve when the backend answers with nothing or NaN. It never covers a failure.
+    /// The number to serve when the backend answers with nothing or NaN, or for a quantile of no observations. It never
+    /// covers a failure.
     pub when_no_data: Option<Level>,
     /// Other metrics to try when the source fails or has no data, then at most one number.
     #[serde(default)]

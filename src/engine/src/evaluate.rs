@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tidegauge_source::Timing;
+use tidegauge_source::{Sample, Timing};
 use tokio::time::Instant;
 
 use crate::fingerprint::fingerprint;
 use crate::formula::{Formula, Operation, Shape, Summary, Term, Window};
-use crate::history::{Coverage, History, Sampling};
+use crate::history::{Coverage, History, Quantile, Sampling};
 use crate::items;
 use crate::metric::Metric;
 use crate::outcome::{Cause, Code, FormulaFault, Problem, Provenance, Value};
@@ -27,34 +27,56 @@ pub fn evaluate(
     let history = if formula.window_count == 0 { None } else { history_for(metric, failed_input, scope, question)? };
 
     // With a failed input too, so that each window learns of the gap.
-    let now = scope.clock.now();
-    let history = history.unwrap_or_default();
-    let result = Evaluation { metric, formula, inputs, history: &mut history.lock(), scope, now: now.instant }
-        .term(&formula.root);
+    let result = work_out(metric, formula, inputs, &mut history.unwrap_or_default().lock(), scope);
     if let Some(cause) = failed_input {
         return Err(metric.cause(Problem::Input(cause.clone())));
     }
-    let number = result.map_err(|problem| metric.cause(problem))?;
-    let mut items = [items::unlabelled(number.value)];
-    items::check(&mut items, scope.allows_negative).map_err(|bad| metric.cause(Problem::BadValue(bad)))?;
+    let Worked { value, doubt } = result.map_err(|problem| metric.cause(problem))?;
+    value_of(metric, inputs, vec![items::unlabelled(value)], doubt, scope).map_err(|problem| metric.cause(problem))
+}
 
+/// A formula's number.
+pub struct Worked {
+    pub value: f64,
+    /// Why one of its own windows makes it an estimate.
+    pub doubt: Option<Problem>,
+}
+
+pub fn work_out(
+    metric: &Metric,
+    formula: &Formula,
+    inputs: &[Result<Value, Cause>],
+    history: &mut History,
+    scope: &Scope<'_>,
+) -> Result<Worked, Problem> {
+    let now = scope.clock.now().instant;
+    let number = Evaluation { metric, formula, inputs, history, scope, now }.term(&formula.root)?;
+    let doubt = number.filling.map(|term| (term, FormulaFault::Filling)).or(number.guessed);
+    Ok(Worked { value: number.value, doubt: doubt.map(|(term, fault)| Problem::Term(term.into(), fault)) })
+}
+
+/// The answer that has these `items`, which a formula made of `inputs`.
+pub fn value_of(
+    metric: &Metric,
+    inputs: &[Result<Value, Cause>],
+    mut items: Vec<Sample>,
+    doubt: Option<Problem>,
+    scope: &Scope<'_>,
+) -> Result<Value, Problem> {
+    items::check(&mut items, scope.allows_negative).map_err(Problem::BadValue)?;
     let inputs = || inputs.iter().flatten();
     // A sum of counters starts anew whenever what it is made of changes.
     let parts = inputs().map(|input| (input.measured_by, input.items.len(), input.provenance.has_when_no_data()));
     let value = Value {
         items: items.into(),
-        at: inputs().map(|input| input.at).min_by_key(|at| at.instant).unwrap_or(now),
+        at: inputs().map(|input| input.at).min_by_key(|at| at.instant).unwrap_or_else(|| scope.clock.now()),
         provenance: Provenance::Formula(inputs().map(|input| input.provenance.clone()).collect()),
         remarks: inputs().flat_map(|input| input.remarks.clone()).collect(),
         measured_by: fingerprint((metric.fingerprint, parts.collect::<Vec<_>>())),
         _lease: None,
     };
-    let partial = number.filling.map(|term| (term, FormulaFault::Filling));
-    let partial = partial.or(number.guessed.map(|term| (term, FormulaFault::Guessed)));
-    Ok(match partial {
-        Some((term, fault)) => {
-            value.via(|of| Provenance::Partial { cause: metric.cause(Problem::Term(term.into(), fault)), of })
-        }
+    Ok(match doubt {
+        Some(problem) => value.via(|of| Provenance::Partial { cause: metric.cause(problem), of }),
         None => value,
     })
 }
@@ -98,7 +120,7 @@ struct Number<'a> {
     /// A term inside it whose window is not full yet.
     filling: Option<&'a str>,
     /// A term inside it whose window is full, but not only of measurements.
-    guessed: Option<&'a str>,
+    guessed: Option<(&'a str, FormulaFault)>,
 }
 
 impl<'a> Number<'a> {
@@ -128,7 +150,7 @@ impl<'a> Number<'a> {
         match coverage {
             Coverage::Full => Self { value, ..self },
             Coverage::Filling => Self { value, filling: self.filling.or(Some(term)), ..self },
-            Coverage::Guessed => Self { value, guessed: self.guessed.or(Some(term)), ..self },
+            Coverage::Guessed => Self { value, guessed: self.guessed.or(Some((term, FormulaFault::Guessed))), ..self },
         }
     }
 
@@ -160,6 +182,7 @@ impl<'a, 'b> Evaluation<'a, 'b> {
             Shape::Input(input) => return self.input(*input).map(Number::of_input),
             Shape::Apply(operation, terms) => self.apply(*operation, terms, text)?,
             Shape::Rate { input, window } => self.rate(*input, *window, text)?,
+            Shape::Quantile { input, share, window } => self.quantile(*input, *share, *window, text)?,
             Shape::Over { summary, term, window } => self.summarize(*summary, term, *window, text)?,
         };
         if !number.value.is_finite() {
@@ -210,6 +233,32 @@ impl<'a, 'b> Evaluation<'a, 'b> {
         }
         let (value, coverage) = rate.per_second().ok_or_else(|| fault(FormulaFault::Filling))?;
         Ok(Number::of_input(counter).through_window(value, coverage, text))
+    }
+
+    fn quantile(&mut self, input: usize, share: f64, window: Window, text: &'a str) -> Result<Number<'a>, Problem> {
+        let buckets = self.input(input)?;
+        let fault = |fault| Problem::Term(text.into(), fault);
+        if buckets.provenance.is_configured() {
+            return Err(fault(FormulaFault::RateOfNumber));
+        }
+        let step = self.metric.sampling_step().unwrap_or_default().max(self.metric.inputs()[input].timing.interval);
+        let observations = self.history.observations(window);
+        observations.record(buckets, step);
+        let coverage = observations.coverage();
+        let mut number = Number::of_input(buckets);
+        let value = match observations.quantile(share).map_err(fault)? {
+            Some(Quantile::About(value)) => value,
+            Some(Quantile::AtLeast(value)) => {
+                number.guessed = Some((text, FormulaFault::AboveHighestBucket));
+                value
+            }
+            None => match self.metric.when_no_data {
+                Some(value) => value,
+                None if coverage == Coverage::Filling => return Err(fault(FormulaFault::Filling)),
+                None => return Err(fault(FormulaFault::NoObservations)),
+            },
+        };
+        Ok(number.through_window(value, coverage, text))
     }
 
     fn summarize(

@@ -23,6 +23,7 @@ mod keep_wait_under;
 mod metric;
 mod outcome;
 mod partition;
+mod per_object;
 mod probe;
 mod quota;
 mod read;

@@ -11,6 +11,7 @@ use crate::items;
 use crate::keep_wait_under::pods_needed;
 use crate::metric::{KeepWaitUnder, Metric, Origin};
 use crate::outcome::{Cause, Code, Problem, Provenance, Value};
+use crate::per_object::evaluate_each;
 use crate::read::{last_good, read_source};
 use crate::request::Question;
 use crate::scope::Scope;
@@ -146,11 +147,17 @@ impl Resolver<'_> {
     }
 
     async fn read_formula(&self, formula: &Formula, metrics: &[Arc<Metric>]) -> Result<Value, Cause> {
+        let describes = self.metric.describes.first();
         let reads = formula.inputs.iter().zip(metrics).map(|(input, metric)| {
             let allows_negative = input.usage == Usage::Clamped;
-            resolve_other(metric, Scope { allows_negative, skips_floor: input.is_counter(), ..self.scope })
+            // A floor is a total, and says nothing of any one object.
+            let skips_floor = input.is_counter() || describes.is_some();
+            resolve_other(metric, Scope { allows_negative, skips_floor, ..self.scope.without_objects() })
         });
         let inputs = self.read_all(reads.collect()).await;
+        if let Some(describes) = describes {
+            return evaluate_each(self.metric, formula, describes, &inputs, &self.scope);
+        }
         let counters = formula.inputs.iter().zip(&inputs).filter(|(input, _)| input.is_counter());
         self.make_room_for(counters.map(|(_, counter)| counter))?;
         evaluate(self.metric, formula, &inputs, &self.scope, &self.question)
@@ -198,9 +205,9 @@ impl Resolver<'_> {
 
     fn fallbacks(&self) -> Vec<&Metric> {
         let mut fallbacks: Vec<&Metric> = self.metric.fallbacks_for(self.scope.namespace).collect();
-        if self.scope.objects.is_some() {
-            // A formula is one number, so it cannot speak for objects.
-            fallbacks.retain(|fallback| fallback.query().is_some());
+        if let Some(objects) = self.scope.objects {
+            // Any other formula cannot speak for these objects.
+            fallbacks.retain(|fallback| fallback.query().is_some() || fallback.describing(objects.resource).is_some());
         }
         fallbacks
     }

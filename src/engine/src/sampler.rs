@@ -42,8 +42,8 @@ impl Sampler<'_> {
 
     /// Begins or keeps the histories that `hpa` needs, so that a replica which it does not ask has them too.
     pub fn keep_for(&self, namespace: &str, hpa: &WatchedHpa) {
-        // A formula is one number, so only an external metric can be one.
-        for asked in hpa.autoscaler.metrics.iter().filter(|asked| asked.kind == MetricKind::External) {
+        // A formula with `describes` has one history for all objects, so the request names none.
+        for asked in hpa.autoscaler.metrics.iter().filter(|asked| asked.kind != MetricKind::Resource) {
             let (Some(metric), Ok(selector)) = (self.catalog.get(&asked.name), &asked.selector) else { continue };
             if metric.readers.admit(Some(namespace)) {
                 let request = Request { metric: &asked.name, namespace: Some(namespace), selector, objects: None };

@@ -71,6 +71,11 @@ impl<'a> Scope<'a> {
         }
     }
 
+    /// For the inputs of a formula with `describes`, which needs their samples and not each object's sum.
+    pub fn without_objects(self) -> Self {
+        Self { objects: None, describes: None, ..self }
+    }
+
     /// What this request asks of `metric`, which it has entered.
     pub fn question(&self, metric: &Metric) -> Question {
         let namespace_matters = metric.varies_by_namespace || self.objects.is_some();

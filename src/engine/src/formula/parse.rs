@@ -13,11 +13,12 @@ const MAX_DEPTH: usize = 32;
 const MAX_TERMS: usize = 256;
 const LONGEST_WINDOW: Duration = Duration::from_secs(24 * 3600);
 
-const SIGNATURES: [(&str, &str); 7] = [
+const SIGNATURES: [(&str, &str); 8] = [
     ("min", "min(x, y, ...)"),
     ("max", "max(x, y, ...)"),
     ("clamp", "clamp(x, low, high)"),
     ("rate", "rate(METRIC, 10s)"),
+    ("quantile", "quantile(BUCKETS, 0.99, 1m)"),
     ("average", "average(x, 1m)"),
     ("peak", "peak(x, 2m)"),
     ("predict", "predict(x, 30s, 45s)"),
@@ -201,6 +202,10 @@ impl<'a> Parser<'a> {
         self.symbol('(', fix)?;
         let shape = match name {
             "rate" => Shape::Rate { input: self.input(Usage::Counter)?, window: self.window(fix)? },
+            "quantile" => {
+                let input = self.input(Usage::Buckets)?;
+                Shape::Quantile { input, share: self.share(fix)?, window: self.window(fix)? }
+            }
             "min" => Shape::Apply(Operation::Min, self.arguments(self.usage, 2, usize::MAX, fix)?),
             "max" => Shape::Apply(Operation::Max, self.arguments(Usage::Clamped, 2, usize::MAX, fix)?),
             "clamp" => Shape::Apply(Operation::Clamp, self.arguments(Usage::Clamped, 3, 3, fix)?),
@@ -227,6 +232,15 @@ impl<'a> Parser<'a> {
         }
         self.usage = outer;
         Ok(terms)
+    }
+
+    fn share(&mut self, fix: &str) -> Parsed<f64> {
+        self.symbol(',', fix)?;
+        let word = self.peek_word();
+        let share = word.parse().ok().filter(|share| *share > 0.0 && *share <= 1.0);
+        let share = share.ok_or_else(|| self.expected("a number above 0 and up to 1", fix))?;
+        self.offset += word.len();
+        Ok(share)
     }
 
     fn duration(&mut self, fix: &str) -> Parsed<Duration> {

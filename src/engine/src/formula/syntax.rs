@@ -27,6 +27,8 @@ pub enum Usage {
     Clamped,
     /// The argument of `rate`.
     Counter,
+    /// The histogram of `quantile`.
+    Buckets,
 }
 
 #[derive(Debug)]
@@ -43,6 +45,12 @@ pub enum Shape {
     Apply(Operation, Vec<Term>),
     Rate {
         input: usize,
+        window: Window,
+    },
+    Quantile {
+        input: usize,
+        /// The share of the observations that lie at or below it.
+        share: f64,
         window: Window,
     },
     Over {
@@ -80,11 +88,15 @@ pub struct Window {
 
 impl Input {
     pub fn is_counter(&self) -> bool {
-        self.usage == Usage::Counter
+        matches!(self.usage, Usage::Counter | Usage::Buckets)
     }
 }
 
 impl Formula {
+    pub fn has_quantile(&self) -> bool {
+        self.inputs.iter().any(|input| input.usage == Usage::Buckets)
+    }
+
     /// How long its own windows take to fill, those inside others added up.
     pub fn fill_time(&self) -> Duration {
         self.root.fill_time()
@@ -96,7 +108,7 @@ impl Term {
         match &self.shape {
             Shape::Number(_) | Shape::Input(_) => Duration::ZERO,
             Shape::Apply(_, terms) => terms.iter().map(Self::fill_time).max().unwrap_or_default(),
-            Shape::Rate { window, .. } => window.length,
+            Shape::Rate { window, .. } | Shape::Quantile { window, .. } => window.length,
             Shape::Over { term, window, .. } => window.length + term.fill_time(),
         }
     }

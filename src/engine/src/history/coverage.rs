@@ -10,6 +10,9 @@ pub const RESOLUTION: u32 = 120;
 /// A gap of up to this share of a window hardly changes its value.
 pub const UNSEEN_SHARE: f64 = 0.1;
 
+/// A backend that is back serves its old value until its next scrape, which by default is at most a minute away.
+pub const LONGEST_CATCH_UP: Duration = Duration::from_secs(90);
+
 /// Past this time between two samples, the process was frozen or starved. `step` is the usual time.
 pub fn longest_step(step: Duration) -> Duration {
     2 * step + Duration::from_secs(1)

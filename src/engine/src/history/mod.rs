@@ -1,18 +1,24 @@
 //! What the time windows of one metric have seen, for one question.
 
+mod buckets;
 mod coverage;
 mod dips;
 mod ledger;
+mod object;
+mod observations;
 mod rate;
 mod series;
 mod window;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use tokio::time::Instant;
 
+pub use self::buckets::Quantile;
 pub use self::coverage::Coverage;
+pub use self::object::Object;
+use self::observations::Observations;
 use self::rate::Rate;
 use self::window::Samples;
 pub use self::window::Sampling;
@@ -23,7 +29,16 @@ use crate::formula::Window;
 pub struct History {
     rates: HashMap<usize, Rate>,
     samples: HashMap<usize, Samples>,
+    observations: HashMap<usize, Observations>,
     estimator: Option<Box<(Estimator, Instant)>>,
+    /// Those of a formula with `describes`, which has no windows besides.
+    pub(crate) objects: BTreeMap<Object, ObjectHistory>,
+}
+
+pub(crate) struct ObjectHistory {
+    pub history: History,
+    /// When it was last known to exist, or could not be known to be gone.
+    pub seen_at: Instant,
 }
 
 impl History {
@@ -40,6 +55,10 @@ impl History {
 
     pub(crate) fn rate(&mut self, window: Window) -> &mut Rate {
         self.rates.entry(window.index).or_insert_with(|| Rate::new(window.length))
+    }
+
+    pub(crate) fn observations(&mut self, window: Window) -> &mut Observations {
+        self.observations.entry(window.index).or_insert_with(|| Observations::new(window.length))
     }
 
     pub(crate) fn samples(&mut self, window: Window) -> &mut Samples {

@@ -5,12 +5,10 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::coverage::{Gap, UNSEEN_SHARE};
+use super::coverage::{Gap, LONGEST_CATCH_UP, UNSEEN_SHARE};
 use super::dips::{Dips, Recovery};
 use super::ledger::{Ledger, Work};
 
-/// A backend that is back serves its old value until its next scrape, which by default is at most a minute away.
-const LONGEST_CATCH_UP: Duration = Duration::from_secs(90);
 /// Right after a start, a rise this many times the one before may be the end of a dip that we did not see.
 const SUSPECT_RISE: f64 = 20.0;
 /// Across a gap, less than this share of the usual work is in doubt.

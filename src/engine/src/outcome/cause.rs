@@ -136,6 +136,8 @@ pub enum Problem {
     StaleInput(Cause),
     /// With the text of the formula's term.
     Term(String, FormulaFault),
+    /// A formula with `describes` cannot be worked out for each object.
+    Objects(ObjectsFault),
 }
 
 /// `existing` is a few labels with a few of their values, as the asker may see them.
@@ -167,6 +169,31 @@ pub enum FormulaFault {
     Filling,
     /// A part of the window was not seen, or seen only in part.
     Guessed,
+    NotBuckets,
+    NoInfiniteBucket,
+    NoFiniteBucket,
+    UnequalBuckets,
+    TooManyBuckets {
+        limit: usize,
+    },
+    NoObservations,
+    AboveHighestBucket,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ObjectsFault {
+    /// No sample of the input has the label that names the objects.
+    Unlabelled {
+        input: String,
+        label: String,
+    },
+    TooMany {
+        limit: usize,
+    },
+    /// A sum over the objects lacks one that has failed, or has only just gone.
+    SomeLeftOut,
+    /// Some objects are too new for their windows to be full.
+    SomeNew,
 }
 
 impl Cause {
@@ -237,7 +264,10 @@ impl Problem {
             Self::LowerBound(_) | Self::StandIns | Self::Term(_, FormulaFault::Guessed) => Code::Incomplete,
             Self::Input(cause) | Self::StaleInput(cause) => cause.code(),
             Self::Term(_, FormulaFault::Filling) => Code::WindowFilling,
-            Self::Term(..) => Code::FormulaFailed,
+            Self::Term(_, FormulaFault::NoObservations) => Code::NoData,
+            Self::Term(_, FormulaFault::AboveHighestBucket) => Code::Incomplete,
+            Self::Objects(ObjectsFault::SomeLeftOut | ObjectsFault::SomeNew) => Code::Incomplete,
+            Self::Term(..) | Self::Objects(_) => Code::FormulaFailed,
         }
     }
 }

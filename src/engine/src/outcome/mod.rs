@@ -8,7 +8,8 @@ mod warning;
 mod wording;
 
 pub use self::cause::{
-    BadValue, Cause, FormulaFault, Hint, Hold, Mismatch, NoWorkload, Problem, Unfilled, UnknownMetric, WaitFault,
+    BadValue, Cause, FormulaFault, Hint, Hold, Mismatch, NoWorkload, ObjectsFault, Problem, Unfilled, UnknownMetric,
+    WaitFault,
 };
 pub use self::code::Code;
 pub use self::provenance::{Provenance, State};

@@ -7,7 +7,8 @@ use tidegauge_source::Labels;
 use tidegauge_source::text::one_line;
 
 use super::cause::{
-    BadValue, Cause, FormulaFault, Hint, Hold, Mismatch, NoWorkload, Problem, Unfilled, UnknownMetric, WaitFault,
+    BadValue, Cause, FormulaFault, Hint, Hold, Mismatch, NoWorkload, ObjectsFault, Problem, Unfilled, UnknownMetric,
+    WaitFault,
 };
 use crate::estimator::Doubt;
 
@@ -153,6 +154,21 @@ impl Display for Problem {
                     write!(f, "{term} is still filling its time window; a value from less history could scale down")
                 }
                 FormulaFault::Guessed => write!(f, "{term} did not see all of its time window"),
+                FormulaFault::NotBuckets => write!(f, "{term} needs samples whose label le is a number"),
+                FormulaFault::NoInfiniteBucket => write!(f, "{term} needs the bucket le=\"+Inf\" of each histogram"),
+                FormulaFault::NoFiniteBucket => write!(f, "{term} needs buckets below le=\"+Inf\""),
+                FormulaFault::UnequalBuckets => write!(f, "{term} cannot add up histograms whose buckets differ"),
+                FormulaFault::TooManyBuckets { limit } => write!(f, "{term} takes at most {limit} buckets a histogram"),
+                FormulaFault::NoObservations => write!(f, "no data: {term} has no observations in its time window"),
+                FormulaFault::AboveHighestBucket => write!(f, "{term} lies above the highest bucket"),
+            },
+            Self::Objects(fault) => match fault {
+                ObjectsFault::Unlabelled { input, label } => {
+                    write!(f, "no sample of {input} has the label {label}, which `describes` needs of every input")
+                }
+                ObjectsFault::TooMany { limit } => write!(f, "the inputs name more than {limit} objects"),
+                ObjectsFault::SomeLeftOut => write!(f, "the sum lacks an object that has no value or has just gone"),
+                ObjectsFault::SomeNew => write!(f, "some objects are too new to have filled their time windows"),
             },
         }
     }

@@ -83,6 +83,9 @@ fn syntax_errors_have_a_place_and_a_fix() {
         ("peak(a)", 6, "write peak(x, 2m)"),
         ("peak(a, 60)", 8, "a duration"),
         ("rate(a + b, 10s)", 7, "write rate(METRIC, 10s)"),
+        ("quantile(a, 99, 1m)", 12, "above 0 and up to 1"),
+        ("quantile(a, 0, 1m)", 12, "write quantile(BUCKETS, 0.99, 1m)"),
+        ("quantile(0.99, a, 1m)", 15, "write quantile(BUCKETS, 0.99, 1m)"),
         ("a / 10s", 4, "a number"),
         ("a \u{2013} b", 2, "an en dash"),
         (&"(".repeat(100), 32, "nested more than 32"),
@@ -121,7 +124,7 @@ proptest! {
     }
 
     #[test]
-    fn every_place_lies_inside_the_text(text in "(peak\\(|rate\\(|min\\(|a|é|1|e|5s|\"|\\.| |,|-|\\*|\\(|\\)|\u{a0}){0,14}") {
+    fn every_place_lies_inside_the_text(text in "(quantile\\(|peak\\(|rate\\(|min\\(|a|é|1|e|5s|\"|\\.| |,|-|\\*|\\(|\\)|\u{a0}){0,14}") {
         let offsets = match text.parse::<Formula>() {
             Ok(formula) => formula.inputs.iter().map(|input| input.offset).collect(),
             Err(error) => vec![error.offset],

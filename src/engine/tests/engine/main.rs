@@ -10,6 +10,8 @@ mod floor;
 mod formula;
 mod hpas;
 mod objects;
+mod per_object;
+mod quantile;
 mod quotas;
 mod read_ahead;
 mod schedules;
