@@ -183,10 +183,10 @@ impl Scene {
     async fn a_frozen_api_server_locks_out_only_newcomers(&self) {
         let Self { server, plane, proxy, reader_token } = self;
         let token = [("authorization", &**reader_token)];
-        let leaver = [("x-remote-user", "leaver")];
+        let leaver = holding(server, &plane.ca.client("leaver", None));
         let newcomer = [("x-remote-user", "newcomer"), ("x-remote-group", "readers")];
         let new_token = format!("Bearer {}", plane.token("shop", "reader").await);
-        for (client, headers) in [(proxy, &ANN), (proxy, &leaver), (&server.direct, &token)] {
+        for (client, headers) in [(proxy, &ANN[..]), (&leaver, &[]), (&server.direct, &token)] {
             ask(client, JOBS, headers).await.success();
         }
         plane.delete("/apis/rbac.authorization.k8s.io/v1/namespaces/shop/rolebindings/leaver").await;
@@ -207,6 +207,6 @@ impl Scene {
 
         plane.api_server.thaw();
         wait_for_status(200, proxy, &newcomer).await;
-        wait_for_status(403, proxy, &leaver).await;
+        wait_for_status(403, &leaver, &[]).await;
     }
 }

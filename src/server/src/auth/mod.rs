@@ -14,7 +14,7 @@ use tidegauge_cluster::trust::Trust;
 use tidegauge_cluster::user::{Access, User};
 
 pub use self::peer::Peer;
-use self::verdicts::{ReviewKey, VerdictCache};
+use self::verdicts::{Arrival, ReviewKey, VerdictCache};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Denial {
@@ -56,33 +56,33 @@ impl Gate {
         let certified = peer.identity(&self.trust);
         if let Some(identity) = &certified {
             if let Some(user) = identity.proxied_user(headers) {
-                return self.authorize(&user, access).await;
+                return self.authorize(&user, access, Arrival::Proxied).await;
             }
             if let Ok(user) = &identity.user {
-                return self.authorize(user, access).await;
+                return self.authorize(user, access, Arrival::Direct).await;
             }
         }
         if let Some(token) = bearer_token(headers) {
             let user = self.token_owner(token).await?;
-            return self.authorize(&user, access).await;
+            return self.authorize(&user, access, Arrival::Direct).await;
         }
         match certified.as_ref().and_then(|identity| identity.user.as_ref().err()) {
             Some(problem) => Err(Denial::Unauthenticated(problem.clone())),
-            None => self.authorize(&User::anonymous(), access).await,
+            None => self.authorize(&User::anonymous(), access, Arrival::Direct).await,
         }
     }
 
     async fn token_owner(&self, token: &str) -> Result<Arc<User<'static>>, Denial> {
         let mut key = ReviewKey::default();
         key.add(token);
-        match self.tokens.get(key, || self.reviewer.review_token(token)).await {
+        match self.tokens.get(key, Arrival::Direct, || self.reviewer.review_token(token)).await {
             Ok(Some(user)) => Ok(user),
             Ok(None) => Err(Denial::Unauthenticated("the cluster does not accept this bearer token".into())),
             Err(cause) => Err(Denial::Undecided(format!("cannot check the bearer token: {cause}"))),
         }
     }
 
-    async fn authorize(&self, user: &User<'_>, access: &Access<'_>) -> Result<(), Denial> {
+    async fn authorize(&self, user: &User<'_>, access: &Access<'_>, arrival: Arrival) -> Result<(), Denial> {
         // As everywhere in Kubernetes. It keeps the availability probe independent of kube-apiserver's load.
         if user.is_in("system:masters") {
             return Ok(());
@@ -91,7 +91,7 @@ impl Gate {
         key.add_user(user);
         key.add_access(access);
         let verdicts = if user.is_anonymous() { &self.anonymous_accesses } else { &self.accesses };
-        match verdicts.get(key, || self.reviewer.review_access(user, access)).await {
+        match verdicts.get(key, arrival, || self.reviewer.review_access(user, access)).await {
             Ok(Some(())) => Ok(()),
             Ok(None) => Err(Denial::Forbidden(format!("User {:?} cannot {access}", user.name))),
             Err(cause) => Err(Denial::Undecided(format!("cannot check the caller's rights: {cause}"))),

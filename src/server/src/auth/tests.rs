@@ -11,7 +11,7 @@ use rustls::pki_types::UnixTime;
 use tidegauge_lab::{Authority, KeyPair};
 use tokio::time::{Instant, sleep};
 
-use super::verdicts::{FRESH, GRACE, PATIENCE, REVIEW_TIMEOUT};
+use super::verdicts::{FRESH, GRACE, LONGER_IF_PROXIED, PATIENCE, REVIEW_TIMEOUT};
 use super::*;
 use tidegauge_cluster::reviews::Review;
 
@@ -69,6 +69,7 @@ struct Cluster {
     gate: Gate,
     api_server: ApiServer,
     proxy_ca: Authority,
+    client_ca: Authority,
     proxy: Peer,
 }
 
@@ -91,9 +92,10 @@ fn peer_with(pair: &KeyPair) -> Peer {
 impl Cluster {
     fn new() -> Self {
         let (proxy_ca, api_server) = (Authority::new("proxy-ca"), ApiServer::default());
-        let trust = Trust::parse(&settings(&proxy_ca, &Authority::new("client-ca"))).unwrap();
+        let client_ca = Authority::new("client-ca");
+        let trust = Trust::parse(&settings(&proxy_ca, &client_ca)).unwrap();
         let gate = Gate::new(Arc::new(ArcSwap::from_pointee(trust)), api_server.clone());
-        Self { gate, api_server, proxy: peer_with(&proxy_ca.client("front-proxy", None)), proxy_ca }
+        Self { gate, api_server, proxy: peer_with(&proxy_ca.client("front-proxy", None)), proxy_ca, client_ca }
     }
 
     async fn ask(&self, peer: Option<&Peer>, headers: &[(&str, &str)]) -> Result<(), Denial> {
@@ -109,9 +111,13 @@ impl Cluster {
         self.ask(Some(&self.proxy), &[("x-remote-user", user)]).await
     }
 
+    async fn direct(&self, user: &str) -> Result<(), Denial> {
+        self.ask(Some(&peer_with(&self.client_ca.client(user, None))), &[]).await
+    }
+
     async fn wait_to_get_in(&self, user: &str) -> Duration {
         let start = Instant::now();
-        assert_eq!(self.proxied(user).await, Ok(()));
+        assert_eq!(self.direct(user).await, Ok(()));
         start.elapsed()
     }
 }
@@ -151,7 +157,7 @@ async fn a_change_of_rights_counts_from_the_first_request_after_the_verdict_ages
     let cluster = Cluster::new();
     for (behavior, gets_in) in [(Behavior::Allows, true), (Behavior::Denies, false), (Behavior::Allows, true)] {
         cluster.api_server.set(behavior);
-        assert_eq!(cluster.proxied("ann").await.is_ok(), gets_in);
+        assert_eq!(cluster.direct("ann").await.is_ok(), gets_in);
         sleep(FRESH).await;
     }
 }
@@ -161,11 +167,11 @@ async fn an_outage_keeps_known_callers_in_for_a_while_and_lets_nobody_new_in() {
     for behavior in [Behavior::Hangs, Behavior::Fails] {
         let cluster = Cluster::new();
         let token = [("authorization", "bEaReR cy")];
-        cluster.proxied("ann").await.unwrap();
-        cluster.proxied("bob").await.unwrap();
+        cluster.direct("ann").await.unwrap();
+        cluster.direct("bob").await.unwrap();
         cluster.ask(None, &token).await.unwrap();
         cluster.api_server.set(Behavior::Denies);
-        cluster.proxied("refused").await.unwrap_err();
+        cluster.direct("refused").await.unwrap_err();
         cluster.api_server.set(behavior);
 
         sleep(FRESH).await;
@@ -174,7 +180,7 @@ async fn an_outage_keeps_known_callers_in_for_a_while_and_lets_nobody_new_in() {
         assert_eq!(cluster.ask(None, &token).await, Ok(()));
         for user in ["new", "refused"] {
             let start = Instant::now();
-            assert!(matches!(cluster.proxied(user).await, Err(Denial::Undecided(_))));
+            assert!(matches!(cluster.direct(user).await, Err(Denial::Undecided(_))));
             assert!(start.elapsed() <= REVIEW_TIMEOUT);
         }
         let probe = [("x-remote-user", "system:kube-aggregator"), ("x-remote-group", "system:masters")];
@@ -183,12 +189,46 @@ async fn an_outage_keeps_known_callers_in_for_a_while_and_lets_nobody_new_in() {
         sleep(GRACE - 3 * FRESH).await;
         assert_eq!(cluster.wait_to_get_in("ann").await, Duration::ZERO);
         sleep(2 * FRESH).await;
-        assert!(matches!(cluster.proxied("ann").await, Err(Denial::Undecided(_))));
+        assert!(matches!(cluster.direct("ann").await, Err(Denial::Undecided(_))));
 
         cluster.api_server.set(Behavior::Allows);
         sleep(FRESH).await;
-        assert_eq!(cluster.proxied("new").await, Ok(()));
+        assert_eq!(cluster.direct("new").await, Ok(()));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_yes_through_the_front_proxy_lasts_minutes_but_not_for_a_direct_call() {
+    let cluster = Cluster::new();
+    for _ in 0..100 {
+        cluster.proxied("ann").await.unwrap();
+        sleep(Duration::from_secs(15)).await;
+    }
+    assert_eq!(cluster.api_server.asked().len(), 5);
+
+    cluster.proxied("bob").await.unwrap();
+    cluster.proxied("cy").await.unwrap();
+    cluster.api_server.set(Behavior::Denies);
+    sleep(FRESH).await;
+    assert!(matches!(cluster.direct("bob").await, Err(Denial::Forbidden(_))));
+    sleep(LONGER_IF_PROXIED).await;
+    assert!(matches!(cluster.proxied("cy").await, Err(Denial::Forbidden(_))));
+
+    cluster.api_server.set(Behavior::Allows);
+    sleep(FRESH).await;
+    assert_eq!(cluster.proxied("cy").await, Ok(()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outage_that_begins_late_in_such_a_yes_is_bridged_for_as_long() {
+    let cluster = Cluster::new();
+    cluster.proxied("ann").await.unwrap();
+    sleep(LONGER_IF_PROXIED).await;
+    cluster.api_server.set(Behavior::Fails);
+    sleep(GRACE - FRESH).await;
+    assert_eq!(cluster.proxied("ann").await, Ok(()));
+    sleep(FRESH).await;
+    assert!(matches!(cluster.proxied("ann").await, Err(Denial::Undecided(_))));
 }
 
 #[test]

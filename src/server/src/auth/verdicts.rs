@@ -20,11 +20,21 @@ use tidegauge_cluster::user::{Access, User};
 pub(super) const FRESH: Duration = Duration::from_secs(10);
 /// An approval younger than this is used while kube-apiserver is slow or down.
 pub(super) const GRACE: Duration = Duration::from_secs(300);
-/// How long a caller with such an approval waits for the new verdict, so that a withdrawn right ends at once.
+/// kube-apiserver has just authorized each request that it passes on, so a withdrawn right ends there at once. Our own
+/// approval of such a request lasts this much longer.
+pub(super) const LONGER_IF_PROXIED: Duration = Duration::from_secs(290);
+/// How long a caller with an approval within [`GRACE`] waits for the new verdict, so that a withdrawn right ends at once.
 pub(super) const PATIENCE: Duration = Duration::from_millis(250);
 pub(super) const REVIEW_TIMEOUT: Duration = Duration::from_secs(5);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 const MAX_REVIEWS_AT_ONCE: usize = 64;
+
+/// How a request reached us.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Arrival {
+    Direct,
+    Proxied,
+}
 
 /// The fields of a review. The cache keeps only their digest, so it holds no token, and an entry stays small however
 /// many groups a user has.
@@ -114,7 +124,7 @@ impl<V: Clone + Send + Sync + 'static> VerdictCache<V> {
     }
 
     /// Callers with the same key share one review.
-    pub async fn get(&self, key: ReviewKey, review: impl FnOnce() -> Review<V>) -> Outcome<V> {
+    pub async fn get(&self, key: ReviewKey, arrival: Arrival, review: impl FnOnce() -> Review<V>) -> Outcome<V> {
         let key = key.digest();
         let empty = || Arc::new(Mutex::new(CacheEntry { verdict: None, running: None }));
         let entry = self.entries.get(&key).unwrap_or_else(|| self.entries.get_with(key, empty));
@@ -123,8 +133,12 @@ impl<V: Clone + Send + Sync + 'static> VerdictCache<V> {
             if let Some(verdict) = state.younger_than(FRESH) {
                 return Ok(verdict);
             }
+            let longer = if arrival == Arrival::Proxied { LONGER_IF_PROXIED } else { Duration::ZERO };
+            if let Some(approval) = state.younger_than(FRESH + longer).flatten() {
+                return Ok(Some(approval));
+            }
             let running = state.running.get_or_insert_with(|| self.start(entry.clone(), review())).clone();
-            (state.younger_than(GRACE).flatten(), running)
+            (state.younger_than(GRACE + longer).flatten(), running)
         };
         let Some(earlier_approval) = earlier_approval else {
             return running.await.unwrap_or_else(|_| Err("the server is shutting down".into()));
