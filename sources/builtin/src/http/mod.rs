@@ -1,6 +1,7 @@
 //! The `http` source: numbers out of a JSON or Prometheus text endpoint.
 
 mod request;
+mod shared_pages;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,13 +10,18 @@ use std::time::Duration;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidegauge_kit::client::{Address, Endpoint, NAMESPACE, Reply, http_settings, namespace_of};
-use tidegauge_kit::extract::{self, Aggregate, Extraction, ExtractionKeys};
+use tidegauge_kit::client::{Address, Endpoint, NAMESPACE, http_settings, namespace_of};
+use tidegauge_kit::extract::{Aggregate, Extraction, ExtractionKeys, Page};
 use tidegauge_source::{Arguments, Context, Host, Query, Reading, SettingErrors, Source, SourceError, Timing};
+use tokio::time::{Instant, timeout_at};
 
 use request::{Method, RequestTemplate};
+use shared_pages::SharedPages;
 
-pub(crate) struct Http(Endpoint);
+pub(crate) struct Http {
+    endpoint: Endpoint,
+    shared_pages: SharedPages,
+}
 
 http_settings! {
     /// A server that answers with JSON or Prometheus text.
@@ -55,6 +61,7 @@ pub(crate) struct HttpQuery {
     extraction: Arc<Extraction>,
     /// Whether the source's headers hold `<<namespace>>`.
     is_pinned: bool,
+    interval: Duration,
 }
 
 #[async_trait]
@@ -67,18 +74,18 @@ impl Source for Http {
     fn build(settings: Settings, _: &Context) -> Result<Self, SettingErrors> {
         let mut client = settings.client();
         client.fills_namespace = true;
-        Endpoint::for_source(&settings.url, &client).map(Self)
+        Ok(Self { endpoint: Endpoint::for_source(&settings.url, &client)?, shared_pages: SharedPages::default() })
     }
 
     fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
-        self.0.attach(host)
+        self.endpoint.attach(host)
     }
 
     fn identity(&self) -> Vec<String> {
-        vec![self.0.identity(&[])]
+        vec![self.endpoint.identity(&[])]
     }
 
-    fn prepare(&self, keys: Keys, _: Timing) -> Result<HttpQuery, SettingErrors> {
+    fn prepare(&self, keys: Keys, timing: Timing) -> Result<HttpQuery, SettingErrors> {
         let mut extraction = ExtractionKeys::default();
         extraction.series = keys.series;
         extraction.value = keys.value;
@@ -87,20 +94,26 @@ impl Source for Http {
         extraction.labels = keys.labels;
 
         let mut errors = SettingErrors::default();
-        let address = self.0.address().clone();
+        let address = self.endpoint.address().clone();
         let path = keys.path.unwrap_or_default();
         let request = errors.keep(RequestTemplate::new(&address, &path, keys.method, keys.body));
         let extraction = errors.keep(Extraction::new(extraction));
         let (Some(request), Some(extraction)) = (request, extraction) else { return Err(errors) };
-        Ok(HttpQuery { address, request, extraction: extraction.into(), is_pinned: self.0.is_pinned() })
+        Ok(HttpQuery {
+            address,
+            request,
+            extraction: extraction.into(),
+            is_pinned: self.endpoint.is_pinned(),
+            interval: timing.interval,
+        })
     }
 
     fn timeout(&self) -> Duration {
-        self.0.timeout()
+        self.endpoint.timeout()
     }
 
     async fn fetch(&self, query: &HttpQuery, arguments: &Arguments) -> Result<Reading, SourceError> {
-        self.read(query, vec![query.extraction.clone()], arguments).await?.remove(0)
+        self.read(&[query], arguments).await?.remove(0)
     }
 
     async fn fetch_shared(
@@ -108,39 +121,58 @@ impl Source for Http {
         queries: &[Arc<HttpQuery>],
         arguments: &Arguments,
     ) -> Vec<Result<Reading, SourceError>> {
-        let Some(first) = queries.first() else { return Vec::new() };
-        let extractions = queries.iter().map(|query| query.extraction.clone()).collect();
-        self.read(first, extractions, arguments).await.unwrap_or_else(|error| vec![Err(error); queries.len()])
+        let queries: Vec<&HttpQuery> = queries.iter().map(Arc::as_ref).collect();
+        self.read(&queries, arguments).await.unwrap_or_else(|error| vec![Err(error); queries.len()])
     }
 }
 
 impl Http {
-    /// Makes the call of `query`, and returns one result for each of `extractions`.
+    /// Makes the call that `queries` share, and returns one result for each.
     async fn read(
         &self,
-        query: &HttpQuery,
-        extractions: Vec<Arc<Extraction>>,
+        queries: &[&HttpQuery],
         arguments: &Arguments,
     ) -> Result<Vec<Result<Reading, SourceError>>, SourceError> {
-        let deadline = tokio::time::Instant::now() + self.timeout();
+        let Some(first) = queries.first() else { return Ok(Vec::new()) };
+        let timed_out = |_| SourceError::timeout(self.timeout());
+        let deadline = Instant::now() + self.timeout();
+        let download = self.download(first, arguments, deadline);
+        let in_request = first.request_placeholders();
+        let page = if first.extraction.placeholders().iter().all(|name| in_request.contains(name)) {
+            Arc::new(download.await?)
+        } else {
+            let filled: Vec<_> = in_request.iter().map(|name| arguments.get(name)).collect();
+            let request = format!("{:?} {filled:?}", first.shared_call());
+            let interval = queries.iter().map(|query| query.interval).fold(first.interval, Duration::min);
+            self.shared_pages.get(request, interval, download).await?
+        };
+        let extractions = queries.iter().map(|query| query.extraction.clone()).collect();
+        timeout_at(deadline, page.read(extractions, arguments.clone())).await.map_err(timed_out)?
+    }
+
+    async fn download(&self, query: &HttpQuery, arguments: &Arguments, deadline: Instant) -> Result<Page, SourceError> {
         let mut request = query.request.fill(&query.address, query.extraction.accept(), arguments)?;
         request.namespace = namespace_of(arguments).map(str::to_owned);
-        let reply = self.0.call(request).await?;
-        let arguments = arguments.clone();
-        let apply = move |reply: &Reply| {
-            extract::apply(&extractions.iter().map(Arc::as_ref).collect::<Vec<_>>(), reply, &arguments)
-        };
-        tokio::time::timeout_at(deadline, reply.parse(apply)).await.map_err(|_| SourceError::timeout(self.timeout()))?
+        let reply = self.endpoint.call(request).await?;
+        let page = timeout_at(deadline, Page::new(reply, &query.extraction)).await;
+        page.map_err(|_| SourceError::timeout(self.timeout()))?
+    }
+}
+
+impl HttpQuery {
+    /// Those that decide what is sent.
+    fn request_placeholders(&self) -> Vec<String> {
+        let mut names: Vec<String> = self.request.placeholders().collect();
+        if self.is_pinned {
+            names.push(NAMESPACE.to_owned());
+        }
+        names
     }
 }
 
 impl Query for HttpQuery {
     fn placeholders(&self) -> Vec<String> {
-        let mut names: Vec<String> = self.request.placeholders().chain(self.extraction.placeholders()).collect();
-        if self.is_pinned {
-            names.push(NAMESPACE.to_owned());
-        }
-        names
+        [self.request_placeholders(), self.extraction.placeholders()].concat()
     }
 
     fn describe(&self, arguments: &Arguments) -> String {

@@ -14,6 +14,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::FutureExt;
 use rustix::process::{Resource, getrlimit};
+use tidegauge_source::budget::Meter;
 use tidegauge_source::{
     Arguments, Context, ErrorKind, Host, Pod, PodWatch, Query, Reading, SettingErrors, Source, SourceError, Timing,
 };
@@ -150,8 +151,9 @@ impl Pods {
             extractions: queries.iter().map(|query| query.extraction.clone()).collect(),
             arguments: arguments.clone(),
             stays_connected: page::may_stay_connected(pod_count, getrlimit(Resource::Nofile).current),
+            meter: Meter::current(),
         });
-        let read = move |pod| reader.clone().read(pod).boxed();
+        let read = move |pod| reader.meter.clone().scope(reader.clone().read(pod)).boxed();
         Ok(PageRequest { query_keys: queries.iter().map(query_key).collect(), read: Box::new(read) })
     }
 }

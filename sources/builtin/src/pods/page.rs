@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use reqwest::header::{CONNECTION, HeaderValue};
+use tidegauge_source::budget::Meter;
 use tidegauge_source::text::list_some;
 use tidegauge_source::{Arguments, ErrorKind, Pod, SettingErrors, SourceError};
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -13,7 +14,7 @@ use url::Url;
 
 use super::attempt::Readings;
 use tidegauge_kit::client::{Address, Reply, Request, Session, refuse_lookalikes};
-use tidegauge_kit::extract::{self, Extraction};
+use tidegauge_kit::extract::{Extraction, Page};
 
 /// Only a few pages at a time may grow past this, or a wrong path on many pods would exhaust the memory.
 const SMALL_PAGE_BYTES: usize = 512 << 10;
@@ -104,6 +105,8 @@ pub(super) struct PageReader {
     pub extractions: Vec<Arc<Extraction>>,
     pub arguments: Arguments,
     pub stays_connected: bool,
+    /// Of the fetch, since each pod is read in a task of its own.
+    pub meter: Meter,
 }
 
 impl PageReader {
@@ -111,11 +114,8 @@ impl PageReader {
     pub async fn read(self: Arc<Self>, pod: Arc<Pod>) -> Result<Readings, SourceError> {
         let blame = |error: SourceError| SourceError::new(error.kind(), format!("{}: {error}", self.location));
         let (reply, _permit) = self.download(self.location.on(&pod)?).await.map_err(blame)?;
-        let reader = self.clone();
-        let apply = move |reply: &Reply| {
-            extract::apply(&reader.extractions.iter().map(Arc::as_ref).collect::<Vec<_>>(), reply, &reader.arguments)
-        };
-        reply.parse(apply).await
+        let Some(first) = self.extractions.first() else { return Ok(Vec::new()) };
+        Arc::new(Page::new(reply, first).await?).read(self.extractions.clone(), self.arguments.clone()).await
     }
 
     /// A large page comes with its permit among the few that may be held at once.
@@ -125,17 +125,9 @@ impl PageReader {
             request.headers.insert(CONNECTION, HeaderValue::from_static("close"));
         }
         let mut response = self.session.send(request).await?.successful().await?;
-        let mut body = Vec::new();
-        while body.len() <= SMALL_PAGE_BYTES
-            && let Some(chunk) = response.chunk().await?
-        {
-            body.extend_from_slice(&chunk);
-        }
-        let permit = if body.len() > SMALL_PAGE_BYTES { self.large_pages.acquire().await.ok() } else { None };
-        let mut reply = response.whole().await?;
-        body.append(&mut reply.body);
-        reply.body = body;
-        Ok((reply, permit))
+        let is_large = response.is_longer_than(SMALL_PAGE_BYTES).await?;
+        let permit = if is_large { self.large_pages.acquire().await.ok() } else { None };
+        Ok((response.whole().await?, permit))
     }
 }
 

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde::de::DeserializeOwned;
+use tidegauge_source::budget::{Lease, Meter};
 use tidegauge_source::text::decode;
 use tidegauge_source::{ErrorKind, SourceError};
 
@@ -23,6 +24,9 @@ pub struct Response {
     inner: reqwest::Response,
     redactor: Redactor,
     received: usize,
+    /// What has been kept of it so far.
+    body: Vec<u8>,
+    lease: Lease,
 }
 
 /// A whole response, of at most 64 MiB.
@@ -34,11 +38,12 @@ pub struct Reply {
     /// Decompressed.
     pub body: Vec<u8>,
     pub(crate) redactor: Redactor,
+    pub(crate) lease: Lease,
 }
 
 impl Response {
     pub(super) fn new(inner: reqwest::Response, redactor: Redactor) -> Self {
-        Self { inner, redactor, received: 0 }
+        Self { inner, redactor, received: 0, body: Vec::new(), lease: Meter::current().budget().lease() }
     }
 
     /// Turns a status other than success into an error that quotes the backend.
@@ -71,22 +76,42 @@ impl Response {
         Ok(chunk)
     }
 
-    /// Reads the rest of the body.
-    pub async fn whole(mut self) -> Result<Reply, SourceError> {
-        let mut body = Vec::new();
-        while let Some(chunk) = self.chunk().await? {
-            body.extend_from_slice(&chunk);
+    /// Reads until it knows. That much memory is taken without waiting for a turn.
+    pub async fn is_longer_than(&mut self, bytes: usize) -> Result<bool, SourceError> {
+        while self.body.len() <= bytes {
+            let Some(chunk) = self.chunk().await? else { return Ok(false) };
+            self.body.extend_from_slice(&chunk);
+            self.lease.try_grow(self.body.capacity().saturating_sub(self.lease.bytes()))?;
         }
-        let headers = std::mem::take(self.inner.headers_mut());
-        Ok(Reply { status: self.inner.status(), headers, body, redactor: self.redactor })
+        Ok(true)
+    }
+
+    /// Reads the rest of the body. A large one may have to wait for memory.
+    pub async fn whole(mut self) -> Result<Reply, SourceError> {
+        while let Some(chunk) = self.chunk().await? {
+            let length = self.body.len() + chunk.len();
+            if length > self.body.capacity() {
+                let capacity = match self.inner.content_length() {
+                    Some(still_announced) => length + still_announced as usize,
+                    None => MAX_REPLY_BYTES.min(length + length / 4),
+                };
+                let more = capacity.saturating_sub(self.lease.bytes());
+                Meter::current().grow(&mut self.lease, more).await?;
+                self.body.reserve_exact(capacity - self.body.len());
+            }
+            self.body.extend_from_slice(&chunk);
+        }
+        let Self { mut inner, redactor, mut body, mut lease, .. } = self;
+        body.shrink_to_fit();
+        lease.shrink_to(body.len());
+        Ok(Reply { status: inner.status(), headers: std::mem::take(inner.headers_mut()), body, redactor, lease })
     }
 }
 
 impl Reply {
     /// The body as text, unless it is a web page.
     pub fn text(&self) -> Result<Cow<'_, str>, SourceError> {
-        let text =
-            decode(&self.body).map_err(|error| bad_reply(format!("the reply is not {} text", error.encoding)))?;
+        let text = self.decode()?;
         self.refuse_html(&text)?;
         Ok(text)
     }
@@ -100,6 +125,15 @@ impl Reply {
     /// Masks the request's secrets in `text`. Use it on any part of the reply that goes into an error or a warning.
     pub fn redact(&self, text: &str) -> String {
         self.redactor.clean(text)
+    }
+
+    pub(crate) fn decode(&self) -> Result<Cow<'_, str>, SourceError> {
+        // Such a body is copied, into up to three times its size.
+        let mut lease = Meter::current().budget().lease();
+        if self.body.len() > MAX_BYTES_PARSED_IN_PLACE && str::from_utf8(&self.body).is_err() {
+            lease.try_grow(3 * self.body.len())?;
+        }
+        decode(&self.body).map_err(|error| bad_reply(format!("the reply is not {} text", error.encoding)))
     }
 
     pub(super) fn is_denial(&self) -> bool {
@@ -124,9 +158,19 @@ impl Reply {
         self,
         parse: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> Result<T, SourceError> {
-        if self.body.len() <= MAX_BYTES_PARSED_IN_PLACE {
-            return Ok(parse(&self));
-        }
-        tokio::task::spawn_blocking(move || parse(&self)).await.map_err(|_| bad_reply("the reply could not be parsed"))
+        Ok(self.lend(parse).await?.1)
+    }
+
+    /// [`Self::parse`] for a caller that needs the reply again.
+    pub(crate) async fn lend<T: Send + 'static>(
+        self,
+        parse: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> Result<(Self, T), SourceError> {
+        let is_small = self.body.len() <= MAX_BYTES_PARSED_IN_PLACE;
+        let work = move || {
+            let parsed = parse(&self);
+            (self, parsed)
+        };
+        if is_small { Ok(work()) } else { Meter::current().offload(work).await }
     }
 }

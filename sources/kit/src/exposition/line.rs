@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+/// Parsed, a line of empty labels would take ten times its length.
+pub const MAX_LABELS: usize = 1000;
+
 /// What is wrong with a line. It never quotes the line: a page from the wrong path may hold anything.
 pub(super) type SyntaxError = &'static str;
 
@@ -84,6 +87,9 @@ fn parse_labels<'a>(mut rest: &'a str, series: &mut Series<'a>) -> Result<&'a st
         // Also after a comma, which older Java clients write behind the last label.
         if let Some(after) = rest.strip_prefix('}') {
             return Ok(after);
+        }
+        if series.labels.len() == MAX_LABELS {
+            return Err("it has more than 1000 labels");
         }
         let is_quoted = rest.starts_with('"');
         let (name, after) = if is_quoted {

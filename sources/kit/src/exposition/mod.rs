@@ -11,8 +11,10 @@ mod tests;
 use std::collections::{HashMap, HashSet};
 
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, TRANSFER_ENCODING};
+use tidegauge_source::budget::is_abandoned;
 use tidegauge_source::{ErrorKind, Labels, Reading, Sample, SourceError, text};
 
+pub use line::MAX_LABELS;
 use line::{Line, Series};
 pub use selector::{SeriesSelector, SeriesTemplate};
 
@@ -21,6 +23,10 @@ pub const ACCEPT: &str = "text/plain;version=0.0.4,application/openmetrics-text;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 const END_MARK: &[u8] = b"# EOF";
+const LINES_BETWEEN_CHECKS: usize = 256;
+/// Among which a misspelt one is looked for.
+const MAX_COMPARED_NAMES: usize = 5000;
+const MAX_COMPARED_NAME_BYTES: usize = 200;
 
 /// One result for each selector, in order, from one pass over the page. A reading with no samples says why.
 pub fn read(body: &[u8], headers: &HeaderMap, selectors: &[&SeriesSelector]) -> Vec<Result<Reading, SourceError>> {
@@ -76,7 +82,10 @@ fn collect(page: &[u8], selectors: &[&SeriesSelector]) -> Result<Vec<Result<Read
     // The series of one name stand together, so most lines need no look-up.
     let mut last_name = Vec::new();
     let mut interested = Vec::new();
-    for (number, text) in sample_lines(page) {
+    for (count, (number, text)) in sample_lines(page).enumerate() {
+        if count % LINES_BETWEEN_CHECKS == 0 {
+            stop_if_abandoned()?;
+        }
         let malformed =
             |error| SourceError::new(ErrorKind::BadReply, format!("line {number} is not Prometheus text: {error}"));
         let line = Line::start(text).map_err(malformed)?;
@@ -100,6 +109,13 @@ fn collect(page: &[u8], selectors: &[&SeriesSelector]) -> Result<Vec<Result<Read
     Ok(readings)
 }
 
+fn stop_if_abandoned() -> Result<(), SourceError> {
+    if is_abandoned() {
+        return Err(SourceError::new(ErrorKind::Timeout, "timed out while the page was being read"));
+    }
+    Ok(())
+}
+
 /// The name becomes a label only where it is needed to tell the samples apart.
 fn labels_of(series: &Series, selector: &SeriesSelector) -> Labels {
     let name = selector.exact_name().is_none().then_some((selector_syntax::NAME_LABEL, &*series.name));
@@ -108,6 +124,7 @@ fn labels_of(series: &Series, selector: &SeriesSelector) -> Labels {
 }
 
 fn finish(reading: Reading, selector: &SeriesSelector, page: &[u8]) -> Result<Reading, SourceError> {
+    stop_if_abandoned()?;
     if reading.samples.is_empty() {
         return Ok(Reading::no_data(why_nothing_matches(selector, page)));
     }
@@ -122,16 +139,21 @@ fn finish(reading: Reading, selector: &SeriesSelector, page: &[u8]) -> Result<Re
 }
 
 fn why_nothing_matches(selector: &SeriesSelector, page: &[u8]) -> String {
-    let mut lines: Vec<Line> = sample_lines(page).filter_map(|(_, text)| Line::start(text).ok()).collect();
-    lines.dedup_by(|later, earlier| later.name() == earlier.name());
-    let names = || lines.iter().filter_map(|line| str::from_utf8(line.name()).ok());
-    match selector.exact_name() {
-        Some(wanted) if names().all(|name| name != wanted) => {
-            let hint = text::closest(wanted, names()).map(|name| format!("; the closest is {name}"));
-            text::one_line(&format!("no series is named {wanted}{}", hint.unwrap_or_default()), 300)
+    let no_match = || format!("no series matches {selector}");
+    let Some(wanted) = selector.exact_name() else { return no_match() };
+    let mut names: Vec<String> = Vec::new();
+    for line in sample_lines(page).filter_map(|(_, text)| Line::start(text).ok()) {
+        let name = line.name();
+        if name == wanted.as_bytes() {
+            return no_match();
         }
-        _ => format!("no series matches {selector}"),
+        let is_new = names.last().is_none_or(|last| last.as_bytes() != name);
+        if is_new && names.len() < MAX_COMPARED_NAMES && name.len() <= MAX_COMPARED_NAME_BYTES {
+            names.push(String::from_utf8_lossy(name).into());
+        }
     }
+    let hint = text::closest(wanted, names.iter().map(String::as_str)).map(|name| format!("; the closest is {name}"));
+    text::one_line(&format!("no series is named {wanted}{}", hint.unwrap_or_default()), 300)
 }
 
 /// Finds the selectors that want a name without asking each of them.

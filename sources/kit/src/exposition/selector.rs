@@ -41,6 +41,10 @@ impl SeriesTemplate {
         self.written.placeholders()
     }
 
+    pub fn has_pattern(&self) -> bool {
+        self.terms.iter().any(|term| term.is_pattern)
+    }
+
     pub fn describe(&self, arguments: &Arguments) -> String {
         text::one_line(&self.written.fill(arguments, str::to_owned), 300)
     }

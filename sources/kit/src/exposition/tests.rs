@@ -62,6 +62,13 @@ fn the_name_is_a_label_only_when_it_varies() {
 }
 
 #[test]
+fn a_series_has_at_most_a_thousand_labels() {
+    let page = |labels: usize| format!("a{{{}}} 1\n", (0..labels).map(|n| format!("l{n}=\"x\",")).collect::<String>());
+    assert_eq!(sum(read_one(&page(MAX_LABELS), "a")), 1.0);
+    assert!(read_one(&page(MAX_LABELS + 1), "a").unwrap_err().to_string().contains("more than 1000 labels"));
+}
+
+#[test]
 fn values_that_are_not_finite_pass_unchanged() {
     assert!(sum(read_one("a NaN\n", "a")).is_nan());
     assert_eq!(sum(read_one("a +Inf\n", "a")), f64::INFINITY);

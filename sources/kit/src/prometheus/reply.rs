@@ -12,8 +12,11 @@ use tidegauge_source::{ErrorKind, Labels, Reading, Sample, SourceError};
 
 use super::annotations::{self, Severity};
 use crate::client::{Reply, bad_reply, not_json};
+use crate::exposition::MAX_LABELS;
 
 const MAX_WARNINGS: usize = 3;
+/// Prometheus sends ten at most. Parsed, a list of empty ones would take eight times its length.
+const MAX_ANNOTATION_BYTES: usize = 1 << 20;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,7 +24,9 @@ struct Envelope<D> {
     status: String,
     data: Option<D>,
     error: Option<String>,
+    #[serde(default, deserialize_with = "short_list")]
     warnings: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "short_list")]
     infos: Option<Vec<String>>,
     /// VictoriaMetrics' mark.
     is_partial: Option<bool>,
@@ -163,6 +168,14 @@ impl<'de> Visitor<'de> for &mut Collector {
     }
 }
 
+fn short_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+    let text = <&RawValue>::deserialize(deserializer)?.get();
+    if text.len() > MAX_ANNOTATION_BYTES {
+        return Err(de::Error::custom("too many annotations"));
+    }
+    serde_json::from_str(text).map_err(de::Error::custom)
+}
+
 fn labels<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Labels, D::Error> {
     deserializer.deserialize_map(LabelsVisitor)
 }
@@ -177,7 +190,12 @@ impl<'de> Visitor<'de> for LabelsVisitor {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Labels, A::Error> {
-        std::iter::from_fn(|| map.next_entry::<Box<str>, Box<str>>().transpose()).collect()
+        let mut pairs = std::iter::from_fn(|| map.next_entry::<Box<str>, Box<str>>().transpose()).fuse();
+        let labels = pairs.by_ref().take(MAX_LABELS).collect::<Result<Labels, _>>()?;
+        match pairs.next() {
+            None => Ok(labels),
+            Some(_) => Err(de::Error::custom("too many labels")),
+        }
     }
 }
 
@@ -191,7 +209,8 @@ mod tests {
 
     fn read(body: &[u8]) -> Result<Reading, SourceError> {
         let (status, headers, redactor) = Default::default();
-        reading(&Reply { status, headers, body: body.into(), redactor }, false)
+        let lease = tidegauge_source::budget::Budget::of_process().lease();
+        reading(&Reply { status, headers, body: body.into(), redactor, lease }, false)
     }
 
     proptest! {

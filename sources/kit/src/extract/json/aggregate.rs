@@ -4,11 +4,12 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 use tidegauge_source::{ErrorKind, SourceError, parse_number};
 
-use super::matches::{Finder, Match};
+use super::document::Node;
+use super::found::Match;
 use super::path::Path;
+use super::walk::Walker;
 use crate::client::bad_reply;
 
 /// How to combine several numbers into one.
@@ -42,15 +43,15 @@ pub(super) struct Operands {
 }
 
 pub(super) fn operands(
-    finder: &mut Finder,
+    walker: &mut Walker,
     path: &Path,
     from: &Match,
     aggregate: Option<Aggregate>,
 ) -> Result<Operands, SourceError> {
-    let found = if aggregate.is_some() { finder.items(path, from)? } else { finder.all(path, from)? };
+    let found = if aggregate.is_some() { walker.items(path, from)? } else { walker.all(path, from)? };
     let is_count = aggregate == Some(Aggregate::Count);
     if found.is_empty() {
-        let miss = finder.miss(path, from)?;
+        let miss = walker.miss(path, from)?;
         return Ok(match (miss.is_empty_collection, is_count) {
             (true, true) => Operands { numbers: vec![0.0], warning: None, left_out: None },
             (true, false) => Operands { numbers: Vec::new(), warning: Some(miss.why), left_out: None },
@@ -58,13 +59,13 @@ pub(super) fn operands(
         });
     }
     if is_count {
-        return count(finder, path, from, found.len());
+        return count(walker, path, from, found.len());
     }
     if aggregate.is_none() && found.len() > 1 {
         return Err(bad_reply(format!("{path} has several matches; set aggregate to sum, min, max, avg or count")));
     }
     let mut operands = Operands::default();
-    let passed_over = finder.passed_over(path, from, found.len())?;
+    let passed_over = walker.passed_over(path, from, found.len())?;
     match aggregate {
         Some(Aggregate::Sum | Aggregate::Max | Aggregate::Avg) => operands.left_out = passed_over,
         _ => operands.warning = passed_over,
@@ -88,9 +89,9 @@ pub(super) fn operands(
 }
 
 /// A path that can only ever match once would count 1 whatever the load.
-fn count(finder: &mut Finder, path: &Path, from: &Match, matches: usize) -> Result<Operands, SourceError> {
-    let named = if path.is_definite() { finder.all(path, from)?.pop() } else { None };
-    match named.filter(|named| !named.value.is_array() && !path.query.segments.is_empty()) {
+fn count(walker: &mut Walker, path: &Path, from: &Match, matches: usize) -> Result<Operands, SourceError> {
+    let named = if path.is_definite() { walker.all(path, from)?.pop() } else { None };
+    match named.filter(|named| !named.value.is_list() && !path.query.segments.is_empty()) {
         None => Ok(Operands { numbers: vec![matches as f64], warning: None, left_out: None }),
         Some(named) if named.value.is_null() => Ok(Operands {
             numbers: vec![f64::NAN],
@@ -108,20 +109,24 @@ fn count(finder: &mut Finder, path: &Path, from: &Match, matches: usize) -> Resu
 /// The value is never quoted: it may be a secret, and it changes.
 fn number(found: &Match) -> Result<f64, SourceError> {
     let problem = match found.value {
-        Value::Null => return Ok(f64::NAN),
-        Value::Number(number) => return Ok(number.as_f64().unwrap_or(f64::NAN)),
-        Value::String(text) => match parse_number(text) {
+        Node::Null => return Ok(f64::NAN),
+        Node::Number(number) => return Ok(number.as_f64().unwrap_or(f64::NAN)),
+        Node::String(text) => match parse_number(text) {
             Some(number) => return Ok(number),
             None => "is a string that holds neither a number nor a Quantity".into(),
         },
-        Value::Bool(_) => "is a boolean, not a number; to count what is true, use a filter and aggregate: count".into(),
-        Value::Array(_) => "is a list, not a number; pick an item, or set aggregate".into(),
-        Value::Object(_) => format!("is not a number: it {}", found.contents()),
+        Node::Bool(_) => "is a boolean, not a number; to count what is true, use a filter and aggregate: count".into(),
+        Node::List(_) => "is a list, not a number; pick an item, or set aggregate".into(),
+        Node::Object(_) => format!("is not a number: it {}", found.contents()),
     };
     Err(bad_reply(format!("{} {problem}", found.place())))
 }
 
 impl Operands {
+    pub(super) fn text_bytes(&self) -> usize {
+        self.warning.iter().chain(&self.left_out).map(String::len).sum()
+    }
+
     pub(super) fn join(&mut self, other: Self) {
         self.numbers.extend(other.numbers);
         self.warning = self.warning.take().or(other.warning);

@@ -1,30 +1,32 @@
 //! Samples out of a JSON document.
 
 mod aggregate;
+mod document;
+mod found;
 mod matches;
 mod path;
 #[cfg(test)]
 mod tests;
+mod walk;
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
 use serde_json::Value;
 use tidegauge_source::text::one_line;
-use tidegauge_source::{Arguments, ErrorKind, Labels, Reading, Sample, Selector, SettingErrors, SourceError};
+use tidegauge_source::{Arguments, Labels, Reading, Sample, Selector, SettingErrors, SourceError};
 
 pub use aggregate::Aggregate;
 use aggregate::{Operands, operands};
-use matches::{Finder, Match};
+pub(super) use document::{Node, parse, parsed_bytes};
+use found::Match;
 use path::{Path, PathTemplate};
+use walk::Walker;
 
-use crate::client::{bad_reply, not_json};
+use crate::client::bad_reply;
 
-/// A parsed value takes about 100 bytes, however short its text.
-const MAX_VALUES: usize = 1_000_000;
+/// A sample in the making, with its match, but not its texts.
+const BYTES_PER_GROUP: usize = 320;
 /// Stands for the key of a match of `each`, which RFC 9535 has no way to name.
 const OWN_KEY: &str = "$~";
 
@@ -34,42 +36,6 @@ pub struct JsonReader {
     each: Option<PathTemplate>,
     /// A label with no path is the match's own key.
     labels: Vec<(String, Option<PathTemplate>)>,
-}
-
-pub(super) fn parse(text: &str) -> Result<Value, SourceError> {
-    if text.len() > MAX_VALUES && count_values(text) > MAX_VALUES {
-        let message = format!("the reply has more than {MAX_VALUES} JSON values; ask for less");
-        return Err(SourceError::new(ErrorKind::TooLarge, message));
-    }
-    serde_json::from_str(text)
-        .or_else(|_| serde_json::from_str(&quote_non_finite(text)))
-        .map_err(|error| not_json(text, &error))
-}
-
-/// Python writes `NaN` and `Infinity` bare, which JSON forbids. In quotes they are read as those numbers.
-fn quote_non_finite(text: &str) -> Cow<'_, str> {
-    static STRING_OR_NON_FINITE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"?|NaN|-?Infinity"#).expect("the pattern is valid"));
-    STRING_OR_NON_FINITE.replace_all(text, |found: &Captures| match &found[0] {
-        string if string.starts_with('"') => string.to_owned(),
-        number => format!("\"{number}\""),
-    })
-}
-
-/// Each value but the outermost follows a comma or an opening bracket.
-fn count_values(text: &str) -> usize {
-    let mut count = 0;
-    let mut is_quoted = false;
-    let mut bytes = text.bytes();
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' => drop(bytes.next()),
-            b'"' => is_quoted = !is_quoted,
-            b',' | b'[' | b'{' if !is_quoted => count += 1,
-            _ => {}
-        }
-    }
-    count
 }
 
 /// `value` as it stands between the quotes of a JSON string.
@@ -107,12 +73,19 @@ impl JsonReader {
         one_line(&format!("{aggregate}{}{each}", self.value.text(arguments)), 600)
     }
 
-    pub(super) fn read(&self, document: &Value, arguments: &Arguments) -> Result<Reading, SourceError> {
+    /// How often it goes through a document. Absent if that has no bound.
+    pub(super) fn passes(&self) -> Option<usize> {
+        let labels = self.labels.iter().filter_map(|(_, path)| path.as_ref());
+        let paths = self.each.iter().chain([&self.value]).chain(labels);
+        paths.map(|path| path.is_plain.then_some(1)).sum()
+    }
+
+    pub(super) fn read(&self, document: &Node, arguments: &Arguments) -> Result<Reading, SourceError> {
         let value = self.value.fill(arguments)?;
         let root = Match::root(document);
-        let mut finder = Finder::default();
+        let mut walker = Walker::new();
         let Some(each) = &self.each else {
-            let found = operands(&mut finder, &value, &root, self.aggregate)?;
+            let found = operands(&mut walker, &value, &root, self.aggregate)?;
             return Ok(match found.combine(self.aggregate, &value)? {
                 Some(number) => {
                     let reading = Reading { warnings: found.warning.into_iter().collect(), ..Reading::scalar(number) };
@@ -122,16 +95,16 @@ impl JsonReader {
             });
         };
         let each = each.fill(arguments)?;
-        let items = finder.items(&each, &root)?;
+        let items = walker.items(&each, &root)?;
         if items.is_empty() {
-            return Ok(Reading::no_data(finder.miss(&each, &root)?.why));
+            return Ok(Reading::no_data(walker.miss(&each, &root)?.why));
         }
-        self.read_each(&mut finder, &items, &value, arguments)
+        self.read_each(&mut walker, &items, &value, arguments)
     }
 
     fn read_each(
         &self,
-        finder: &mut Finder,
+        walker: &mut Walker,
         items: &[Match],
         value: &Path,
         arguments: &Arguments,
@@ -142,12 +115,22 @@ impl JsonReader {
         }
         let mut groups: BTreeMap<Labels, Operands> = BTreeMap::new();
         for item in items {
-            let labels =
-                label_paths.iter().map(|(name, path)| Ok((*name, label_value(finder, name, path.as_deref(), item)?)));
-            let labels = labels.collect::<Result<Labels, SourceError>>()?;
-            let found = operands(finder, value, item, self.aggregate)?;
+            let mut pairs = Vec::new();
+            let mut bytes = BYTES_PER_GROUP;
+            for (name, path) in &label_paths {
+                let value = label_value(walker, name, path.as_deref(), item)?;
+                bytes += value.len();
+                // They are copied twice on their way into `Labels`.
+                walker.make_room(3 * bytes)?;
+                pairs.push((*name, value));
+            }
+            let labels: Labels = pairs.into_iter().collect();
+            let found = operands(walker, value, item, self.aggregate)?;
             match groups.entry(labels) {
-                Entry::Vacant(entry) => drop(entry.insert(found)),
+                Entry::Vacant(entry) => {
+                    walker.keep(bytes + found.text_bytes())?;
+                    entry.insert(found);
+                }
                 Entry::Occupied(mut entry) if self.aggregate.is_some() => entry.get_mut().join(found),
                 Entry::Occupied(entry) => {
                     let fix = "add a label that tells them apart, or aggregate";
@@ -192,13 +175,14 @@ fn label(name: String, path: &str) -> Result<(String, Option<PathTemplate>), Set
 }
 
 /// An item that lacks a label would drop out of every answer that selects by it, so that is an error.
-fn label_value(finder: &mut Finder, name: &str, path: Option<&Path>, item: &Match) -> Result<String, SourceError> {
+fn label_value(walker: &mut Walker, name: &str, path: Option<&Path>, item: &Match) -> Result<String, SourceError> {
     let Some(path) = path else { return Ok(item.key()) };
-    let problem = match finder.all(path, item)?.as_slice() {
-        [] => finder.miss(path, item)?.why,
+    let problem = match walker.all(path, item)?.as_slice() {
+        [] => walker.miss(path, item)?.why,
         [found] => match found.value {
-            Value::String(text) => return Ok(text.clone()),
-            Value::Number(_) | Value::Bool(_) => return Ok(found.value.to_string()),
+            Node::String(text) => return Ok(text.to_string()),
+            Node::Number(number) => return Ok(number.to_string()),
+            Node::Bool(flag) => return Ok(flag.to_string()),
             _ => format!("{} is {}", found.place(), found.kind()),
         },
         _ => format!("{path} has several matches in {}", item.place()),

@@ -32,6 +32,8 @@ pub(super) struct PathTemplate {
     template: Template,
     /// With no placeholder, the path is parsed once.
     fixed: Option<Arc<Path>>,
+    /// See [`Path::is_plain`].
+    pub is_plain: bool,
 }
 
 impl PathTemplate {
@@ -50,9 +52,10 @@ impl PathTemplate {
             return Err(SettingErrors::one(field, "the JSONPath is longer than 2 KiB", "shorten it"));
         }
         let quoted = quote_placeholders(&Template::parse(field, written)?).map_err(refuse)?;
-        let mut template = Self { template: Template::parse(field, &quoted)?, fixed: None };
+        let mut template = Self { template: Template::parse(field, &quoted)?, fixed: None, is_plain: false };
         let stand_ins = template.placeholders().map(|name| (name, "x")).collect();
         let path = template.fill(&stand_ins).map_err(|error| refuse((error.to_string(), likely_fix(written))))?;
+        template.is_plain = path.is_plain();
         template.fixed = (template.placeholders().count() == 0).then_some(path);
         Ok(template)
     }

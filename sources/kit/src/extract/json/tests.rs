@@ -1,12 +1,18 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
+use tidegauge_source::ErrorKind;
 
+use super::document::{count_values, quote_non_finite};
 use super::*;
 use Aggregate::{Avg, Count, Max, Min, Sum};
 
 /// The samples, then the warnings; or the error.
 fn outcome(reader: &JsonReader, document: &Value, argument: &str) -> String {
+    outcome_of(reader, &parse(&document.to_string()).unwrap(), argument)
+}
+
+fn outcome_of(reader: &JsonReader, document: &Node, argument: &str) -> String {
     match reader.read(document, &Arguments::from_iter([("q", argument)])) {
         Ok(Reading { samples, warnings }) => {
             let samples = samples.iter().map(|sample| format!("{}{}", sample.labels, sample.value).replace("{}", ""));
@@ -103,9 +109,15 @@ fn numbers_that_are_not_finite_spoil_only_themselves() {
     for (path, expected) in
         [("$.depth", "12"), ("$.wait", "$.wait is NaN"), ("$.ends[0]", "inf"), ("$.ends[1]", "-inf"), ("$.<<q>>", "3")]
     {
-        assert_eq!(outcome(&reader(path, None).unwrap(), &document, "a \" NaN"), expected, "{path}");
+        assert_eq!(outcome_of(&reader(path, None).unwrap(), &document, "a \" NaN"), expected, "{path}");
     }
     assert_eq!(parse(r#"{"wait": NaN, "name": "Na"#).unwrap_err().kind(), ErrorKind::Partial);
+}
+
+#[test]
+fn of_two_members_with_one_name_the_last_counts() {
+    let document = parse(r#"{"n": 1, "a": 0, "n": 2}"#).unwrap();
+    assert_eq!(outcome_of(&reader("$.*", Some(Sum)).unwrap(), &document, ""), "2");
 }
 
 #[test]
@@ -164,6 +176,7 @@ proptest! {
         path in r"\$(\.a|\.b|\.\*|\.\.a|\.\.\*|\[-?[01]\]|\[1:\]|\[::-?[01]\]|\[\?@\.a\]|\[\?@ ?> ?3\]|\.<<q>>|[.\[\]'é ]){0,4}",
         aggregate in prop::sample::select(&[None, Some(Sum), Some(Min), Some(Max), Some(Avg)][..]),
     ) {
+        let document = parse(&document.to_string()).unwrap();
         let reading = reader(&path, aggregate).ok().map(|reader| reader.read(&document, &Arguments::from_iter([("q", "'")])));
         if let Some(Ok(Reading { samples, warnings })) = reading {
             prop_assert!(samples.iter().all(|sample| sample.value >= 1.0));
