@@ -65,6 +65,11 @@ pub struct Args {
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8080")]
     admin_address: AdminAddress,
 
+    /// The memory that the process may use, such as 512Mi; half is for replies, readings and answers [default: the
+    /// container's limit]
+    #[arg(long, value_name = "QUANTITY")]
+    memory_limit: Option<server::MemoryLimit>,
+
     /// How long to keep serving after SIGTERM, while traffic moves away [default: 5s, or 0s with --standalone]
     #[arg(long, value_name = "DURATION")]
     shutdown_delay_duration: Option<Period>,
@@ -97,6 +102,7 @@ impl FromStr for AdminAddress {
 }
 
 pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
+    server::limit_memory(args.memory_limit);
     let options = args.options().unwrap_or_else(|wrong| clap::Error::raw(ErrorKind::ArgumentConflict, wrong).exit());
     server::logging::start(tracing::Level::INFO);
     server::block_on(server::run(kinds, options, |_| Ok(())))

@@ -7,6 +7,7 @@ mod connection;
 mod connection_limiter;
 mod listener;
 pub mod logging;
+mod memory;
 mod process;
 mod reload;
 mod shutdown;
@@ -25,6 +26,7 @@ use tokio::runtime::Handle;
 use tracing::{info, warn};
 
 use self::listener::{Listener, Site};
+pub use self::memory::{MemoryLimit, limit_memory};
 pub use self::process::block_on;
 use self::process::{Stop, Stops};
 pub use self::reload::{ConfigOrigin, OnInvalid};

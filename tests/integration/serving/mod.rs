@@ -1,6 +1,7 @@
 //! `serve` as a process: its start, certificates, reloads, limits, faults and end.
 
 mod backends;
+mod budget;
 mod connections;
 mod estimates;
 mod limits;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tidegauge_source::budget::Lease;
-use tidegauge_source::{Arguments, ErrorKind, Reading, SourceError, Timing};
+use tidegauge_source::{Arguments, ErrorKind, Reading, Sample, SourceError, Timing};
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
@@ -28,6 +28,8 @@ const LONGEST_MARGIN: Duration = Duration::from_secs(2);
 const LONG_UNCALLED: Duration = Duration::from_secs(30);
 /// A failure is not kept for longer than this, however long the `interval`.
 const RETRY_AFTER: Duration = Duration::from_secs(10);
+/// An answer is written in pieces, but each item in one go, on the API's thread.
+const MAX_SAMPLE_BYTES: usize = 256 << 10;
 
 pub struct Entry {
     arguments: Arguments,
@@ -229,6 +231,10 @@ impl Entry {
         }
         let at = as_of.map_or(started, |as_of| started.back_to(as_of));
         let outcome = |result: Result<Reading, SourceError>| match (result, shortage) {
+            (Ok(reading), _) if reading.samples.iter().any(|sample| Sample::bytes_of([sample]) > MAX_SAMPLE_BYTES) => {
+                let message = "a sample has more than 256 KiB of labels; leave the long one out";
+                Err(Problem::Source(SourceError::new(ErrorKind::TooLarge, message)))
+            }
             (Ok(reading), _) => match Snapshot::new(reading, at, call.budget()) {
                 Ok(snapshot) => Ok(Arc::new(snapshot)),
                 Err(shortage) => Err(call.problem_of(shortage)),

@@ -172,3 +172,30 @@ async fn a_term_that_can_leave_nothing_out_gets_a_warning() {
         assert_eq!((answer.total(), answer.warnings()), (7.0, vec![]));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_large_reading_answers_and_misses_as_a_small_one_does() {
+    let mut outcomes = Vec::new();
+    for others in [20, 5000] {
+        let rig = Rig::new(&["m: {SOURCE, namespaceLabel: ns}"]);
+        let labels: Vec<String> = (0..others).map(|n| format!("ns=other,queue=private-{n}")).collect();
+        let mut samples: Vec<(&str, f64)> = labels.iter().map(|labels| (labels.as_str(), 1.0)).collect();
+        samples.extend([("ns=shop,queue=mail", 5.0), ("ns=shop,queue=sms", 70.0)]);
+        rig.set_samples("m", &samples);
+        let mut answers = Vec::new();
+        for selector in ["queue=mail", "queue=sms", "queue=gone", "queue=private-1", "queue!=mail", ""] {
+            answers.push(rig.ask("m", "shop", selector).await.map(|value| value.total()));
+        }
+        outcomes.push(answers);
+    }
+    assert_eq!(outcomes[0], outcomes[1]);
+    assert_eq!(outcomes[1].iter().flatten().copied().collect::<Vec<_>>(), [5.0, 70.0, 70.0, 75.0]);
+    assert!(outcomes[1][2].as_ref().unwrap_err().to_string().ends_with("queue in (mail, sms), ns in (shop)"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sample_with_huge_labels_is_refused() {
+    let rig = Rig::new(&["m: {SOURCE}"]);
+    rig.set_samples("m", &[(&format!("text={}", "x".repeat(300_000)), 1.0)]);
+    assert!(rig.unavailable("m").await.contains("more than 256 KiB of labels"));
+}

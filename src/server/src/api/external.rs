@@ -1,12 +1,16 @@
 //! `external.metrics.k8s.io`.
 
+use axum::response::Response;
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
+use tidegauge_engine::Value;
 use tidegauge_source::{Labels, Sample};
 
 use super::group::Version;
+use super::items;
 use super::quantity::Quantity;
 use super::reply::{self, Time};
+use super::status::Status;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -20,13 +24,24 @@ struct ExternalMetricValue<'a> {
 
 /// An `ExternalMetricValueList` whose items bear the name `metric`, as it was asked.
 pub fn external_body(metric: &str, items: &[Sample], read_at: Timestamp) -> Vec<u8> {
-    let items = items.iter().map(|sample| ExternalMetricValue {
+    reply::list(Version::ExternalV1beta1, items.iter().map(|sample| item(metric, sample, read_at)))
+}
+
+/// The same, as a response.
+pub(super) fn respond(metric: &str, answer: Value) -> Result<Response, Status> {
+    let (metric, read_at) = (metric.to_owned(), answer.at.wall);
+    let write_item =
+        move |sample: &Sample, body: &mut Vec<u8>| reply::write_json(&item(&metric, sample, read_at), body);
+    items::respond(Version::ExternalV1beta1, answer, write_item)
+}
+
+fn item<'a>(metric: &'a str, sample: &'a Sample, read_at: Timestamp) -> ExternalMetricValue<'a> {
+    ExternalMetricValue {
         metric_name: metric,
         metric_labels: &sample.labels,
         timestamp: Time(read_at),
         value: Quantity(sample.value),
-    });
-    reply::list(Version::ExternalV1beta1, items)
+    }
 }
 
 fn as_map<S: Serializer>(labels: &Labels, serializer: S) -> Result<S::Ok, S::Error> {

@@ -6,6 +6,7 @@ mod discovery;
 mod external;
 pub mod forward;
 mod group;
+mod items;
 mod openapi;
 mod quantity;
 mod reply;
@@ -34,7 +35,7 @@ pub use self::status::Status;
 use crate::admin::Admin;
 use crate::auth::{Gate, Peer};
 use tidegauge_cluster::watch::ObjectLister;
-use tidegauge_engine::{Engine, HpaWatch, Value};
+use tidegauge_engine::{Engine, HpaWatch};
 
 const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 const NO_SUCH_PATH: &str = "no such path; metrics are at \
@@ -106,13 +107,8 @@ impl Server {
                     selector: &selector,
                     objects: None,
                 };
-                let render = |answer: Value| {
-                    reply::with_warnings(
-                        reply::json(external_body(metric, &answer.items, answer.at.wall)),
-                        &answer.warnings(),
-                    )
-                };
-                (Group::External, self.api.engine.read(&request).await.map(render).map_err(Status::from))
+                let answer = self.api.engine.read(&request).await.map_err(Status::from);
+                (Group::External, answer.and_then(|answer| external::respond(metric, answer)))
             }
             Route::Custom(route) => {
                 accept::require_json(headers)?;

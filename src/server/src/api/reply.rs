@@ -56,9 +56,13 @@ impl Serialize for Time {
 
 pub fn to_json(value: &impl Serialize) -> Vec<u8> {
     let mut body = Vec::with_capacity(512);
-    // Only a map whose keys are not strings can fail, and the body that it leaves is no JSON that a client would use.
-    let _ = serde_json::to_writer(&mut body, value);
+    write_json(value, &mut body);
     body
+}
+
+pub fn write_json(value: &impl Serialize, body: &mut Vec<u8>) {
+    // Only a map whose keys are not strings can fail, and the body that it leaves is no JSON that a client would use.
+    let _ = serde_json::to_writer(body, value);
 }
 
 pub fn typed(content_type: HeaderValue, body: impl Into<Body>) -> Response {

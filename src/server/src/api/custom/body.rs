@@ -1,14 +1,17 @@
 //! A `MetricValueList`, in either version.
 
+use axum::response::Response;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 use serde::Serialize;
 use tidegauge_source::{Condition, Selector};
 
 use super::Described;
 use crate::api::group::Version;
+use crate::api::items;
 use crate::api::quantity::Quantity;
 use crate::api::reply::{self, Time};
 use crate::api::route::CustomRoute;
+use crate::api::status::Status;
 use tidegauge_engine::{Objects, Value};
 
 #[derive(Serialize)]
@@ -46,24 +49,30 @@ struct Identifier<'a> {
     selector: Option<&'a LabelSelector>,
 }
 
-pub(super) fn render(route: &CustomRoute<'_>, described: &Described, selector: &Selector, answer: &Value) -> Vec<u8> {
+pub(super) fn respond(
+    route: &CustomRoute<'_>,
+    described: Described,
+    selector: &Selector,
+    answer: Value,
+) -> Result<Response, Status> {
+    let Described { kind, api_version, is_namespaced, .. } = described;
+    let namespace = if is_namespaced { route.namespace.map(String::from) } else { None };
+    let (version, name) = (route.version, route.metric.to_owned());
     let selector = as_object(selector);
-    let metric = match route.version {
-        Version::CustomV1beta1 => Metric::V1beta1 { metric_name: route.metric, selector: selector.as_ref() },
-        _ => Metric::V1beta2 { metric: Identifier { name: route.metric, selector: selector.as_ref() } },
-    };
-    let items = answer.items.iter().map(|sample| Item {
-        described_object: Reference {
-            kind: &described.kind,
-            api_version: &described.api_version,
-            namespace: route.namespace.filter(|_| described.is_namespaced),
+    let timestamp = Time(answer.at.wall);
+    items::respond(version, answer, move |sample, body| {
+        let metric = match version {
+            Version::CustomV1beta1 => Metric::V1beta1 { metric_name: &name, selector: selector.as_ref() },
+            _ => Metric::V1beta2 { metric: Identifier { name: &name, selector: selector.as_ref() } },
+        };
+        let described_object = Reference {
+            kind: &kind,
+            api_version: &api_version,
+            namespace: namespace.as_deref(),
             name: sample.labels.get(Objects::NAME_LABEL).unwrap_or_default(),
-        },
-        metric,
-        timestamp: Time(answer.at.wall),
-        value: Quantity(sample.value),
-    });
-    reply::list(route.version, items)
+        };
+        reply::write_json(&Item { described_object, metric, timestamp, value: Quantity(sample.value) }, body);
+    })
 }
 
 /// `None` for an empty selector, and for `<` and `>`, which the object form cannot express.

@@ -5,7 +5,6 @@ mod body;
 use axum::response::Response;
 use tidegauge_source::{Selector, is_namespace};
 
-use super::reply;
 use super::route::CustomRoute;
 use super::status::Status;
 use tidegauge_cluster::watch::{ListError, ObjectKind, ObjectLister};
@@ -69,8 +68,7 @@ impl CustomRequest<'_> {
         };
         let selector = self.route.name.is_none().then_some(&self.object_selector);
         let answer = engine.read(&self.request(Some(Objects { resource, names: &described.names, selector }))).await?;
-        let body = body::render(&self.route, &described, &self.sample_selector, &answer);
-        Ok(reply::with_warnings(reply::json(body), &answer.warnings()))
+        body::respond(&self.route, described, &self.sample_selector, answer)
     }
 
     async fn find_objects(
