@@ -1,4 +1,4 @@
-//! What tidegauge costs, beside nginx and behind a real control plane. See `docs/performance.md`.
+//! What tidegauge costs, beside nginx and behind a real control plane. See `README.md` beside this file.
 
 mod backend;
 mod bare;
@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use clap::{Parser, ValueEnum};
 use tidegauge_lab::{ControlPlane, Tidegauge, TidegaugeBuilder};
 
-use self::scenarios::{hpas, memory, pods, read, series, soak, start};
+use self::scenarios::{hpas, memory, paced, pods, read, series, soak, start, strain};
 
 /// The namespace of every asker.
 const NAMESPACE: &str = "shop";
@@ -22,7 +22,7 @@ const NAMESPACE: &str = "shop";
 /// Measure tidegauge's speed and memory, and print a table for each scenario.
 #[derive(Parser)]
 struct Args {
-    /// What to measure [default: all, which takes about 35 minutes]
+    /// What to measure [default: all, which takes about 45 minutes]
     scenarios: Vec<Scenario>,
     /// The tidegauge binary to measure
     #[arg(long, default_value = env!("CARGO_BIN_EXE_tidegauge"))]
@@ -48,6 +48,8 @@ struct Args {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Scenario {
+    /// 300 metrics on Redis, each read every 12 to 15 s, beside nginx
+    Paced,
     /// A cached, authorized read, beside nginx and a peer
     Read,
     /// Memory and CPU with 100, 1,000 and 10,000 metrics
@@ -62,6 +64,8 @@ enum Scenario {
     Series,
     /// Memory under load, reloads and ever new placeholder values
     Soak,
+    /// Peak memory, and the delay to probes and a healthy metric, under huge replies and slow work
+    Strain,
 }
 
 impl Args {
@@ -83,6 +87,7 @@ async fn main() -> anyhow::Result<()> {
     let scenarios = if args.scenarios.is_empty() { Scenario::value_variants() } else { &args.scenarios };
     for scenario in scenarios {
         match scenario {
+            Scenario::Paced => paced::run(&args, &cluster().await).await?,
             Scenario::Read => read::run(&args, &cluster().await).await?,
             Scenario::Memory => memory::run(&args, &cluster().await).await?,
             Scenario::Start => start::run(&args, &cluster().await).await?,
@@ -90,6 +95,7 @@ async fn main() -> anyhow::Result<()> {
             Scenario::Pods => pods::run(&args, &cluster().await).await?,
             Scenario::Series => series::run(&args, &cluster().await).await?,
             Scenario::Soak => soak::run(&args, &cluster().await).await?,
+            Scenario::Strain => strain::run(&args).await?,
         }
     }
     Ok(())

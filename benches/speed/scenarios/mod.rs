@@ -2,8 +2,10 @@
 
 pub mod hpas;
 pub mod memory;
+pub mod paced;
 pub mod pods;
 pub mod read;
 pub mod series;
 pub mod soak;
 pub mod start;
+pub mod strain;

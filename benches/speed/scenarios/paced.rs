@@ -1,0 +1,74 @@
+//! Reads as a cluster makes them: each metric once in a sync period, so that each read finds its reading old.
+
+use std::time::Duration;
+
+use anyhow::ensure;
+use futures::future::try_join_all;
+use tidegauge_lab::{ControlPlane, Redis};
+use tokio::time::{Instant, sleep_until};
+
+use crate::load::Target;
+use crate::nginx::Nginx;
+use crate::{Args, backend, report, usage};
+
+const METRICS: u32 = 300;
+const SHORTEST_PERIOD: Duration = Duration::from_secs(12);
+const PERIOD_SPREAD: Duration = Duration::from_secs(3);
+/// Longer than a review lasts, so that each is made again.
+const LENGTH: Duration = Duration::from_secs(330);
+
+pub async fn run(args: &Args, plane: &ControlPlane) -> anyhow::Result<()> {
+    let redis = Redis::start().await;
+    let mut config = format!("sources:\n  jobs: {{redis: {{url: '{}'}}}}\nmetrics:\n", redis.url());
+    for name in (0..METRICS).map(backend::name) {
+        redis.run(&["RPUSH", &name, "job"]).await;
+        config += &format!("  {name}: {{source: jobs, redis: {{length: {name}}}}}\n");
+    }
+    let server = args.tidegauge(&config).connected(plane).await;
+    let tidegauge = Target::of(&server, plane)?;
+    let connection = tidegauge.connect().await?;
+    let mut body = String::new();
+    for metric in 0..METRICS {
+        body = connection.read(&tidegauge.uri(&backend::name(metric), "")).await?;
+    }
+    let nginx = Nginx::start(&body).await?;
+
+    let reviews_before = reviews(plane).await;
+    ensure!(reviews_before > 0.0, "kube-apiserver's metrics show no review");
+    let ((reads, own), (_, theirs)) = tokio::try_join!(cost(&tidegauge), cost(&nginx.target))?;
+    let reviews = reviews(plane).await - reviews_before;
+    let headings = ["Reads", "CPU per read (µs)", "nginx's (µs)", "Ratio", "Reviews in 100 reads"];
+    report::table(&format!("{METRICS} metrics on Redis, each read every 12 to 15 s"), &headings);
+    report::row(reads, &[own * 1e6, theirs * 1e6, own / theirs, 100.0 * reviews / f64::from(reads)]);
+    Ok(())
+}
+
+/// The number of reads, and the seconds of CPU for each.
+async fn cost(target: &Target) -> anyhow::Result<(u32, f64)> {
+    let connection = target.connect().await?;
+    let start = Instant::now();
+    let hpa = async |metric: u32| {
+        let uri = target.uri(&backend::name(metric), "");
+        let period = SHORTEST_PERIOD + PERIOD_SPREAD * metric / METRICS;
+        let mut next = start + period * metric / METRICS;
+        let mut reads = 0;
+        while next < start + LENGTH {
+            sleep_until(next).await;
+            connection.read(&uri).await?;
+            reads += 1;
+            next += period;
+        }
+        anyhow::Ok(reads)
+    };
+    let cpu_before = usage::cpu_seconds(&target.processes)?;
+    let reads: u32 = try_join_all((0..METRICS).map(hpa)).await?.into_iter().sum();
+    Ok((reads, (usage::cpu_seconds(&target.processes)? - cpu_before) / f64::from(reads)))
+}
+
+/// The SubjectAccessReviews that kube-apiserver has answered so far.
+async fn reviews(plane: &ControlPlane) -> f64 {
+    let page = plane.admin.get("/metrics").await.success().text;
+    let counters = page.lines().filter(|line| line.starts_with("apiserver_request_total{"));
+    let of_reviews = counters.filter(|line| line.contains(r#"resource="subjectaccessreviews""#));
+    of_reviews.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
+}
