@@ -5,6 +5,7 @@ mod api;
 mod chart;
 mod cli;
 mod doctor;
+mod fence;
 mod flash_sale;
 mod import;
 mod scaling;
