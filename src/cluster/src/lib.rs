@@ -6,6 +6,7 @@ mod error;
 mod fence;
 pub mod inspect;
 mod kubeconfig;
+mod login_plugin;
 pub mod pod;
 pub mod reviews;
 pub mod teams;

@@ -22,6 +22,10 @@ fn plugin(script: &str) -> Value {
     json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", script]}})
 }
 
+fn printing(status: &Value) -> Value {
+    plugin(&format!("printf %s '{}'", json!({"status": status})))
+}
+
 async fn serve(kubeconfig: &Path) -> Output {
     let directory = scratch();
     let config = write_file(&directory, "config.yaml", "metrics: {one: {formula: '1'}}");
@@ -36,10 +40,17 @@ async fn a_token_is_sent_without_its_line_feed() {
     let server = Stub::start().await;
     server.set("*", Canned::text("").status(500));
     let directory = scratch();
-    let path = write_file(&directory, "kubeconfig", kubeconfig(&server, &json!({"token": "hunter2\n"})));
-    let output = doctor(&path, &[]).await;
-    assert!(output.code == Some(1) && output.stderr.contains("HTTP 500"), "{output:?}");
-    assert_eq!(server.requests()[0].header("authorization"), Some("Bearer hunter2"));
+    let users = [
+        json!({"token": "hunter2\n"}),
+        json!({"auth-provider": {"name": "oidc", "config": {"id-token": "hunter2\n"}}}),
+        printing(&json!({"token": "hunter2\n"})),
+        printing(&json!({"token": "hunter2\n", "expirationTimestamp": "2999-01-01T00:00:00Z"})),
+    ];
+    for user in users {
+        let output = doctor(&write_file(&directory, "kubeconfig", kubeconfig(&server, &user)), &[]).await;
+        assert!(output.code == Some(1) && output.stderr.contains("HTTP 500"), "{output:?}");
+        assert_eq!(server.requests().last().unwrap().header("authorization"), Some("Bearer hunter2"), "{user}");
+    }
 }
 
 #[tokio::test]
@@ -48,6 +59,8 @@ async fn a_broken_login_is_named_and_its_secret_is_not_shown() {
     let directory = scratch();
     for (user, cause) in [
         (json!({"token": "hunter2\nmore"}), "token has a line break"),
+        (printing(&json!({"token": "hunter2\nmore"})), "login plugin has a line break"),
+        (json!({"tokenFile": write_file(&directory, "token", "hunter2\n")}), "token has a line break; save it"),
         (plugin("echo hunter2; echo hunter2 >&2; exit 3"), "login plugin sh failed (exit status: 3)"),
         (plugin("echo 'status: [hunter2'"), "login plugin printed no valid credential"),
     ] {
@@ -70,10 +83,10 @@ async fn a_plugin_that_fails_on_renewal_shows_no_secret_either() {
             json!({"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscalerList", "metadata": {}, "items": []}),
         ),
     );
-    // Setting up the client runs the plugin three times, and each request once more.
+    // Logging in runs the plugin four times, and each request once more.
     let runs = directory.path().join("runs");
     let script = format!(
-        "echo >>{0}; if [ $(wc -l <{0}) -le 3 ]; then echo '{expired}'; else echo hunter2; exit 3; fi",
+        "echo >>{0}; if [ $(wc -l <{0}) -le 4 ]; then echo '{expired}'; else echo hunter2; exit 3; fi",
         runs.display()
     );
     let path = write_file(&directory, "kubeconfig", kubeconfig(&server, &plugin(&script)));
