@@ -3,6 +3,7 @@
 //! A page is mostly series that nobody asked for, so a line is judged by its name and only then parsed.
 
 mod line;
+mod near_miss;
 mod selector;
 mod selector_syntax;
 #[cfg(test)]
@@ -139,10 +140,14 @@ fn finish(reading: Reading, selector: &SeriesSelector, page: &[u8]) -> Result<Re
 }
 
 fn why_nothing_matches(selector: &SeriesSelector, page: &[u8]) -> String {
-    let no_match = || format!("no series matches {selector}");
+    let lines = || sample_lines(page).filter_map(|(_, text)| Line::start(text).ok());
+    let no_match = || match near_miss::hint(selector, lines()) {
+        Some(hint) => format!("no series matches {selector}; {hint}"),
+        None => format!("no series matches {selector}"),
+    };
     let Some(wanted) = selector.exact_name() else { return no_match() };
     let mut names: Vec<String> = Vec::new();
-    for line in sample_lines(page).filter_map(|(_, text)| Line::start(text).ok()) {
+    for line in lines() {
         let name = line.name();
         if name == wanted.as_bytes() {
             return no_match();

@@ -78,11 +78,20 @@ impl SeriesSelector {
         self.on_name.iter().all(|matcher| matcher.matches(name))
     }
 
-    /// An absent label counts as an empty one.
     pub(super) fn matches_labels(&self, series: &Series) -> bool {
-        self.on_labels.iter().all(|matcher| {
-            let label = series.labels.iter().find(|(name, _)| *name == matcher.label);
-            matcher.matches(label.map_or("", |(_, value)| value))
+        self.on_labels.iter().all(|matcher| matcher.matches_label_of(series))
+    }
+
+    /// If `series` fails on just one term, and that has no placeholder: its label, and its text unless it is a pattern.
+    pub(super) fn only_unmet_constant(&self, series: &Series) -> Option<(&str, Option<&str>)> {
+        let mut unmet = self.on_labels.iter().filter(|matcher| !matcher.matches_label_of(series));
+        let matcher = unmet.next()?;
+        if unmet.next().is_some() || !matcher.is_constant {
+            return None;
+        }
+        Some(match &matcher.expected {
+            Expected::Text(text) if !matcher.is_negated => (&matcher.label, Some(text)),
+            _ => (&matcher.label, None),
         })
     }
 }
@@ -97,6 +106,7 @@ impl fmt::Display for SeriesSelector {
 struct Matcher {
     label: String,
     is_negated: bool,
+    is_constant: bool,
     expected: Expected,
 }
 
@@ -119,7 +129,14 @@ impl Matcher {
         } else {
             Expected::Text(term.value.fill(arguments, str::to_owned))
         };
-        Ok(Self { label: term.label.clone(), is_negated: term.is_negated, expected })
+        let is_constant = term.value.placeholders().next().is_none();
+        Ok(Self { label: term.label.clone(), is_negated: term.is_negated, is_constant, expected })
+    }
+
+    /// An absent label counts as an empty one.
+    fn matches_label_of(&self, series: &Series) -> bool {
+        let label = series.labels.iter().find(|(name, _)| *name == self.label);
+        self.matches(label.map_or("", |(_, value)| value))
     }
 
     fn matches(&self, value: &str) -> bool {

@@ -88,8 +88,22 @@ fn an_argument_is_never_syntax() {
 fn no_samples_come_with_the_reason() {
     let reason = |selector| read_one(PAGE, selector).unwrap().warnings.concat();
     assert_eq!(reason("hits"), "no series is named hits; the closest is hits_total");
-    assert_eq!(reason("depth{pool='sms'}"), "no series matches depth{pool='sms'}");
+    assert!(reason("depth{pool='sms'}").starts_with("no series matches depth{pool='sms'}; pool has the values "));
     assert_eq!(read_one("", "a").unwrap(), Reading::no_data("no series is named a"));
+}
+
+#[test]
+fn a_value_that_the_page_lacks_is_answered_with_those_that_it_has() {
+    let page = b"wait{team=\"a\",le=\"0.5\"} 1\nwait{team=\"a\",le=\"1.0\"} 2\nwait{team=\"b\",le=\"7\"} 3\n";
+    let hint = |selector, team| {
+        let reason = read_with(page, selector, &[("team", team)].into_iter().collect()).unwrap().warnings.concat();
+        reason.split_once("; ").map(|(_, hint)| hint.to_owned())
+    };
+    assert_eq!(hint("wait{le='1'}", "").unwrap(), "le has the values 0.5, 1.0, 7; write le=\"1.0\"");
+    assert_eq!(hint("wait{team='<<team>>',le=~'2.*'}", "a").unwrap(), "le has the values 0.5, 1.0");
+    assert_eq!(hint("wait{pool='mail'}", "").unwrap(), "the series have no label pool");
+    assert_eq!(hint("wait{team='<<team>>'}", "c"), None);
+    assert_eq!(hint("wait{team='<<team>>',le='1'}", "c"), None);
 }
 
 #[test]
