@@ -49,9 +49,9 @@ pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
     let mut hpa_count = 0;
     for found in args.hpa.iter().chain(&args.manifests).flat_map(|path| manifest::search_manifests(path)) {
         match (found, &config) {
-            (Ok((file, autoscaler)), Ok(config)) => {
+            (Ok((file, hpa)), Ok(config)) => {
                 hpa_count += 1;
-                is_ok &= print_remarks(&offline::examine(config, &file, &autoscaler));
+                is_ok &= print_remarks(&offline::examine(config, &file, &hpa));
             }
             (Ok(_), Err(_)) => {}
             (Err(error), _) => {

@@ -11,8 +11,7 @@ use tidegauge_source::text::list_some;
 use tidegauge_source::{Period, is_namespace};
 
 use super::{Format, load_config, print, runtime};
-use tidegauge_hpa::Autoscaler;
-use tidegauge_tools::manifest;
+use tidegauge_tools::manifest::{self, ManifestHpa};
 use tidegauge_tools::simulate::{self, DecimalMark, Dialect, Plan, Range, Settings, Signal, Trace};
 
 const MAX_TRACE_BYTES: u64 = 64 << 20;
@@ -38,7 +37,7 @@ pub struct Args {
     /// CSV: `time`, then a column for each metric that has a source
     #[arg(long, value_name = "CSV", required_unless_present = "prometheus_url", conflicts_with = "prometheus_url")]
     trace: Option<PathBuf>,
-    /// Replicas at the start [default: the HPA's minReplicas]
+    /// Replicas at the start. 0 is a workload that was stopped by hand [default: the HPA's minReplicas]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(0..))]
     replicas: Option<i32>,
     /// The HPA's namespace [default: the manifest's, or `default`]
@@ -110,11 +109,14 @@ struct FromPrometheus {
 }
 
 pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
-    let catalog = load_config(&kinds, &args.config, Default::default())?.catalog;
-    let autoscaler = only_autoscaler(&args.hpa)?;
+    let config = load_config(&kinds, &args.config, Default::default())?;
+    let hpa = only_hpa(&args.hpa)?;
+    let mismatches = hpa.mismatches_in(&args.hpa);
+    let autoscaler = hpa.autoscaler;
     let settings = Settings {
         namespace: args.namespace.clone().or(autoscaler.namespace.clone()).unwrap_or_else(|| "default".into()),
         replicas: args.replicas.unwrap_or(autoscaler.min_replicas),
+        is_stopped_by_hand: args.replicas == Some(0),
         sync_period: args.sync_period,
         pod_startup: args.pod_startup.0,
         pod_rate: args.closed_loop.pod_rate,
@@ -123,14 +125,15 @@ pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
         feeds: args.closed_loop.feed.iter().cloned().collect(),
         start: args.in_zone(args.start.as_deref()),
     };
-    let plan = Plan::new(&catalog, &autoscaler, &args.hpa.display().to_string(), &settings)?;
+    let catalog = simulate::catalog_for(&config, &autoscaler, &settings.namespace)?;
+    let plan = Plan::new(catalog, &autoscaler, &args.hpa.display().to_string(), &settings)?;
     let trace = match &args.trace {
         Some(path) => args.read_trace(path, &plan)?,
         None => args.fetch_trace(&plan)?,
     };
 
     let (report, notes) = simulate::run(catalog, &autoscaler, plan, trace, &settings)?;
-    for note in notes {
+    for note in mismatches.iter().chain(&notes) {
         eprintln!("note: {note}");
     }
     match args.output {
@@ -180,11 +183,11 @@ impl Args {
     }
 }
 
-fn only_autoscaler(path: &Path) -> anyhow::Result<Autoscaler> {
-    match <[Autoscaler; 1]>::try_from(manifest::read_manifests(path)?) {
-        Ok([autoscaler]) => Ok(autoscaler),
+fn only_hpa(path: &Path) -> anyhow::Result<ManifestHpa> {
+    match <[ManifestHpa; 1]>::try_from(manifest::read_manifests(path)?) {
+        Ok([hpa]) => Ok(hpa),
         Err(several) => {
-            let names = list_some(several.iter().map(|autoscaler| autoscaler.name.as_str()));
+            let names = list_some(several.iter().map(|hpa| hpa.autoscaler.name.as_str()));
             bail!("{} holds {} HPAs ({names}); give a file with one", path.display(), several.len())
         }
     }

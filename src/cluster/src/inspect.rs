@@ -31,6 +31,7 @@ pub struct Unread {
     pub message: String,
     /// The reasons in its `details.causes`.
     pub causes: Vec<String>,
+    pub headers: Box<HeaderMap>,
 }
 
 impl Unread {
@@ -43,12 +44,13 @@ impl Unread {
     }
 
     fn without_code(message: impl AsRef<str>) -> Self {
-        Self { code: None, message: one_line(message.as_ref(), MAX_MESSAGE_CHARS), causes: Vec::new() }
+        let message = one_line(message.as_ref(), MAX_MESSAGE_CHARS);
+        Self { code: None, message, causes: Vec::new(), headers: Box::default() }
     }
 }
 
 pub struct Reply {
-    headers: HeaderMap,
+    pub headers: HeaderMap,
     body: Bytes,
 }
 
@@ -175,7 +177,7 @@ impl Inspector {
         let message = status.message.unwrap_or_else(|| format!("HTTP {code} {}", String::from_utf8_lossy(&body)));
         let causes = status.details.and_then(|details| details.causes).unwrap_or_default();
         let causes = causes.into_iter().filter_map(|cause| cause.reason).collect();
-        Err(Unread { code: Some(code), causes, ..Unread::without_code(message) })
+        Err(Unread { code: Some(code), causes, headers: head.headers.into(), ..Unread::without_code(message) })
     }
 }
 

@@ -10,6 +10,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use crate::catalog::Catalog;
 use crate::clock::Clock;
 use crate::estimator::Estimate;
+use crate::filling::time_to_fill;
 use crate::guard::guard;
 use crate::hpas::{Hpas, WatchedHpa};
 use crate::metric::Metric;
@@ -157,6 +158,13 @@ impl Engine {
         let (metric, store) = (route.find(request).ok()?, &route.partition.store);
         let scope = Scope::new(store, &self.hpas, self.clock, request, Asker::Other).entering(metric);
         store.metrics.history(metric, &scope.question(metric))?.lock().last_estimate()
+    }
+
+    /// The longest that its time windows still need. Absent if no metric answers `request`. It calls no backend.
+    pub fn time_to_fill(&self, request: &Request<'_>) -> Option<Duration> {
+        let route = self.route(request.namespace, request.metric).ok()?;
+        let scope = Scope::new(&route.partition.store, &self.hpas, self.clock, request, Asker::Other);
+        Some(time_to_fill(route.find(request).ok()?, scope))
     }
 
     /// Tries whether a team's metric can be read. Absent if the team has no such metric.

@@ -12,6 +12,7 @@ mod clock;
 mod engine;
 pub mod estimator;
 mod evaluate;
+mod filling;
 mod fingerprint;
 mod floor;
 pub mod formula;

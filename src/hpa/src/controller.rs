@@ -1,4 +1,5 @@
 //! One sync of the HPA controller, as of Kubernetes 1.34: from proposals, through windows and policies, to replicas.
+//! The rule for a workload at zero is that of 1.36.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -23,7 +24,7 @@ pub enum Hold {
     ScaleDownPolicy,
     /// All metrics fail, or one does and the others ask for fewer replicas.
     FailingMetric,
-    /// The workload is at 0 and `minReplicas` is not, which switches the HPA off.
+    /// The workload is at 0 and the HPA did not take it there, which switches the HPA off.
     ScaledToZero,
 }
 
@@ -50,6 +51,8 @@ pub struct Controller<'a> {
     recommendations: VecDeque<Entry>,
     scale_ups: Vec<Entry>,
     scale_downs: Vec<Entry>,
+    /// Kubernetes keeps this in the condition `ScaledToZero`.
+    has_scaled_to_zero: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -66,8 +69,20 @@ impl Entry {
 }
 
 impl<'a> Controller<'a> {
+    /// A workload that starts at 0 under `minReplicas: 0` is taken to have been scaled there by this HPA.
     pub fn new(autoscaler: &'a Autoscaler) -> Self {
-        Self { autoscaler, recommendations: VecDeque::new(), scale_ups: Vec::new(), scale_downs: Vec::new() }
+        Self {
+            autoscaler,
+            recommendations: VecDeque::new(),
+            scale_ups: Vec::new(),
+            scale_downs: Vec::new(),
+            has_scaled_to_zero: autoscaler.min_replicas == 0,
+        }
+    }
+
+    /// Says whether it was this HPA that took the workload to 0. It wakes no other.
+    pub fn having_scaled_to_zero(self, has_scaled_to_zero: bool) -> Self {
+        Self { has_scaled_to_zero, ..self }
     }
 
     /// `usages` has one entry per metric, `None` for one that fails. `now` counts from any fixed moment.
@@ -78,16 +93,19 @@ impl<'a> Controller<'a> {
             self.recommendations.push_back(Entry { time: now, replicas: current });
         }
         let without_metrics = |replicas, hold| Decision { replicas, proposals: Vec::new(), held_by: Some(hold) };
-        let decision = if current == 0 && min_replicas != 0 {
+        let decision = if current == 0 && !self.has_scaled_to_zero {
             without_metrics(0, Hold::ScaledToZero)
         } else if current > max_replicas {
             without_metrics(max_replicas, Hold::MaxReplicas)
-        } else if current < min_replicas {
+        } else if current > 0 && current < min_replicas {
             without_metrics(min_replicas, Hold::MinReplicas)
         } else {
             self.follow_metrics(now, workload, usages)
         };
         self.record_rescale(now, decision.replicas - current);
+        if decision.replicas != current {
+            self.has_scaled_to_zero = decision.replicas == 0;
+        }
         decision
     }
 

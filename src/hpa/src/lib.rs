@@ -129,6 +129,24 @@ impl Default for Behavior {
     }
 }
 
+impl Target {
+    /// `averageValue: 1`, under which a metric is a number of pods.
+    pub const ONE_PER_POD: Self = Self::AverageValue(1000);
+}
+
+impl Autoscaler {
+    /// Whether its `scaleUp` policies go by a percentage, of which 0 replicas never get any.
+    pub fn scales_up_by_percent(&self) -> bool {
+        let Some(Behavior { up, .. }) = &self.behavior else { return false };
+        let is_percent = |policy: &Policy| matches!(policy.change, Change::Percent(_));
+        match up.select {
+            Select::Max => up.policies.iter().all(is_percent),
+            Select::Min => up.policies.iter().any(is_percent),
+            Select::Disabled => false,
+        }
+    }
+}
+
 impl Reference {
     /// Empty for the core group.
     pub fn group(&self) -> &str {

@@ -97,16 +97,22 @@ pub enum OnInvalid {
 
 impl OnInvalid {
     /// Also returns whether every file was taken.
-    fn load(self, loader: &mut Loader, files: &Files) -> Result<(Config<Forward>, bool), Problems> {
-        if self == Self::Refuse {
-            return Ok((loader.load_central(files)?, true));
-        }
-        let (config, skipped) = loader.load_valid_files(files)?;
+    fn load(self, loader: &mut Loader, files: &Files, reloads: &Reloads) -> Result<(Config<Forward>, bool), Problems> {
+        let loaded = match self {
+            Self::Refuse => loader.load_central(files).map(|config| (config, Vec::new())),
+            Self::SkipFile => loader.load_valid_files(files),
+        };
+        let (config, skipped) = loaded.inspect_err(|problems| reloads.set_refused_files(files_of(problems)))?;
+        reloads.set_refused_files(skipped.iter().flat_map(files_of));
         for problems in &skipped {
             error!(cause = %problems, "skipping the files of the config that are not valid");
         }
         Ok((config, skipped.is_empty()))
     }
+}
+
+fn files_of(problems: &Problems) -> impl Iterator<Item = &str> {
+    problems.iter().filter_map(|problem| Some(problem.place.as_ref()?.file.as_str()))
 }
 
 pub struct ConfigReload {
@@ -137,10 +143,11 @@ impl ConfigReload {
         client: Option<&kube::Client>,
     ) -> anyhow::Result<Self> {
         let files = origin.read().map_err(anyhow::Error::msg)?;
-        let (config, is_whole) =
-            on_invalid.load(&mut loader, &files).map_err(|problems| anyhow!("the config is not valid:\n{problems}"))?;
-        info!(metrics = config.catalog.metrics().len(), "loaded the config");
         let reloads = Arc::<Reloads>::default();
+        let (config, is_whole) = on_invalid
+            .load(&mut loader, &files, &reloads)
+            .map_err(|problems| anyhow!("the config is not valid:\n{problems}"))?;
+        info!(metrics = config.catalog.metrics().len(), "loaded the config");
         if !is_whole {
             reloads.record(Reloaded::Config, false);
         }
@@ -179,10 +186,11 @@ impl ConfigReload {
         if self.on_invalid == OnInvalid::Refuse
             && let Some(name) = files.emptied_since(&self.in_force)
         {
+            self.reloads.set_refused_files([name]);
             let cause = format!("{name} is now empty; to drop its metrics, delete it or write `metrics: {{}}`");
             return Err(Refusal::Invalid(cause));
         }
-        let loaded = self.on_invalid.load(&mut self.loader, &files);
+        let loaded = self.on_invalid.load(&mut self.loader, &files, &self.reloads);
         let (config, is_whole) = loaded.map_err(|problems| Refusal::Invalid(problems.to_string()))?;
         // A metric that moves from the config to a team's object must not be missing in between.
         if !self.configure_teams(config.teams) {

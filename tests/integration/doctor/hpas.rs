@@ -248,7 +248,7 @@ async fn plant_faults(plane: &ControlPlane) {
     }
 }
 
-async fn plant(plane: &ControlPlane, namespace: &str, hpas: impl IntoIterator<Item = (&str, u32, Value, Value)>) {
+pub async fn plant(plane: &ControlPlane, namespace: &str, hpas: impl IntoIterator<Item = (&str, u32, Value, Value)>) {
     plane.create_namespace(namespace).await;
     for (name, replicas, metric, overrides) in hpas {
         plane.create_deployment(namespace, name, replicas).await;

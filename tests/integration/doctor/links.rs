@@ -20,7 +20,8 @@ sources:
 
 #[tokio::test(flavor = "multi_thread")]
 async fn each_broken_link_to_the_adapter_is_named() {
-    let (orders, plane) = tokio::join!(Stub::start(), ControlPlane::start());
+    let plane = ControlPlane::builder().api_server_args(&["--feature-gates=HPAScaleToZero=true"]);
+    let (orders, plane) = tokio::join!(Stub::start(), plane.start());
     let plane = &plane;
     orders.set("/stats", Canned::json(json!({"depth": 7200})));
     wait_for(&plane.kubeconfig, &[], |report| report.fault("", "no-api-service", &[API])).await;
@@ -38,6 +39,7 @@ async fn each_broken_link_to_the_adapter_is_named() {
     .await;
 
     cpu_is_taken_from_the_status(plane).await;
+    an_hpa_wakes_only_what_it_took_to_zero(plane).await;
     a_wrong_bundle_and_keda_are_told_apart(plane, &tidegauge).await;
     tidegauges_missing_rights_are_named(plane, &tidegauge).await;
     another_adapter_is_judged_by_its_answers(plane).await;
@@ -64,6 +66,35 @@ async fn cpu_is_taken_from_the_status(plane: &ControlPlane) {
     plane.delete(path).await;
 }
 
+/// The control plane here is older than that rule, so the test writes what the controller of 1.36 would.
+async fn an_hpa_wakes_only_what_it_took_to_zero(plane: &ControlPlane) {
+    plane.create_deployment("default", "idle", 0).await;
+    let apply = async |overrides| apply_hpa(plane, "default", "idle", external("queue_depth"), overrides).await;
+    let path = "/apis/autoscaling/v2/namespaces/default/horizontalpodautoscalers/idle";
+    let report_condition = async |kind: &str, status: &str, reason: &str| {
+        let conditions = json!([{"type": kind, "status": status, "reason": reason, "message": "so it is"}]);
+        plane
+            .patch(&format!("{path}/status"), json!({"status": {"desiredReplicas": 0, "conditions": conditions}}))
+            .await
+    };
+    let expect =
+        async |check: fn(&Report) -> Result<(), String>| wait_for(&plane.kubeconfig, &["--hpa", "idle"], check).await;
+    let wakes = |report: &Report| report.healthy("idle").and(report.calculates("idle", "7200 / 800 = 9 replicas"));
+
+    apply(json!({"minReplicas": 0})).await;
+    expect(wakes).await;
+    report_condition("ScalingActive", "False", "ScalingDisabled").await;
+    expect(|report| report.fault("idle", "zero-replicas", &["only what it took to zero", "--replicas=1"])).await;
+    report_condition("ScaledToZero", "True", "ScaledToZero").await;
+    expect(wakes).await;
+    apply(json!({"minReplicas": 2})).await;
+    expect(wakes).await;
+    let doubling = json!({"scaleUp": {"policies": [{"type": "Percent", "value": 100, "periodSeconds": 15}]}});
+    apply(json!({"minReplicas": 0, "behavior": doubling})).await;
+    expect(|report| report.fault("idle", "policy", &["never leaves zero", "type Pods"])).await;
+    plane.delete(path).await;
+}
+
 async fn a_wrong_bundle_and_keda_are_told_apart(plane: &ControlPlane, tidegauge: &Tidegauge) {
     let set_bundle =
         async |pem: &str| plane.patch(API_PATH, json!({"spec": {"caBundle": BASE64_STANDARD.encode(pem)}})).await;
@@ -73,7 +104,8 @@ async fn a_wrong_bundle_and_keda_are_told_apart(plane: &ControlPlane, tidegauge:
     let mut keda = rcgen::CertificateParams::default();
     keda.distinguished_name.push(rcgen::DnType::OrganizationName, "KEDAORG");
     set_bundle(&keda.self_signed(&rcgen::KeyPair::generate().unwrap()).unwrap().pem()).await;
-    expect_fault(plane, "keda-overwrites-ca-bundle", &["--enable-apiservice-patching=false"]).await;
+    expect_fault(plane, "keda-overwrites-ca-bundle", &["--enable-apiservice-patching=false", "helm upgrade tidegauge"])
+        .await;
     set_bundle(&tidegauge.ca.certificate).await;
 
     // The operator is found even at a moment when the bundle is right.
@@ -158,6 +190,21 @@ async fn another_adapter_is_judged_by_its_answers(plane: &ControlPlane) {
         report.healthy("web").and(report.calculates("web", "7201 / 800 = 9.01, rounded up to 10 replicas"))
     })
     .await;
+
+    let warned = item("7200", now()).header("warning", "299 - \"in any words\"");
+    answer(warned.header("tidegauge-warning-code", "MorePodsMayNotHelp"));
+    apply_hpa(plane, "default", "web", external("queue_depth"), json!({"maxReplicas": 5})).await;
+    expect_fault(plane, "more-pods-may-not-help", &["queue_depth", "a limit that the pods share"]).await;
+    apply_hpa(plane, "default", "web", external("queue_depth"), json!({})).await;
+
+    // What an upgrade of the other adapter's chart leaves: its Service, with the CA that tidegauge wrote.
+    let set_bundle =
+        async |pem: &str| plane.patch(API_PATH, json!({"spec": {"caBundle": BASE64_STANDARD.encode(pem)}})).await;
+    set_bundle(&Authority::new("tidegauge CA 0123456789abcdef").certificate).await;
+    expect_fault(plane, "api-taken-back", &["monitoring/adapter", "helm upgrade tidegauge", "--reuse-values"]).await;
+    set_bundle(&Authority::new("cert-manager").certificate).await;
+    expect_fault(plane, "wrong-ca-bundle", &["If tidegauge had taken this APIService over"]).await;
+    set_bundle(&authority.certificate).await;
 
     answer(item("7200", "2020-01-01T00:00:00Z".into()));
     expect_fault(plane, "stale", &["minutes old"]).await;

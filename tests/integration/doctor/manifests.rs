@@ -119,6 +119,43 @@ async fn what_may_be_meant_is_a_note() {
 }
 
 #[tokio::test]
+async fn a_number_of_pods_needs_the_target_one_and_a_type_needs_its_key() {
+    let config = format!("{CONFIG}  mail_pods: {{signals: {{waiting: queue_depth}}, keepWaitUnder: 30s}}\n");
+    let checked = async |metric, target| check(&config, &manifest("shop", "External", metric, target)).await;
+    for (metric, target, start) in [
+        ("mail_pods", AVERAGE, "11:22: mail_pods has keepWaitUnder"),
+        ("mail_pods", "type: Value, value: 1", "11:22: mail_pods has keepWaitUnder"),
+        ("hits", "type: AverageValue, value: 5", "11: `type` is AverageValue, but `value` is set"),
+    ] {
+        let Output { code, stderr, .. } = checked(metric, target).await;
+        assert!(code == Some(1) && stderr.starts_with(&format!("hpa.yaml:{start}")), "{stderr}");
+    }
+    let right = checked("mail_pods", "type: AverageValue, averageValue: 1000m").await;
+    assert_eq!((right.code, &*right.stderr), (Some(0), ""));
+}
+
+#[tokio::test]
+async fn a_minimum_of_zero_is_told_what_it_needs() {
+    let with_zero = |kind, more: &str| {
+        let target = manifest("shop", kind, "queue_depth", AVERAGE);
+        format!("{}\n{more}  minReplicas: 0\n", target.trim_end())
+    };
+    let plain = check(CONFIG, &with_zero("External", "")).await;
+    assert!(plain.stderr.starts_with("hpa.yaml:12:16: note: minReplicas: 0 needs Kubernetes 1.37"), "{plain:?}");
+    assert!(plain.code == Some(0) && plain.stderr.contains("HPAScaleToZero"), "{plain:?}");
+
+    let by_percent = "  behavior: {scaleUp: {policies: [{type: Percent, value: 100, periodSeconds: 15}]}}\n";
+    for (manifest, code, words) in [
+        (with_zero("External", &format!("  - {}\n", cpu())), 0, "note: cpu is measured on the pods"),
+        (with_zero("External", by_percent), 1, "never leaves zero"),
+        (with_zero("Pods", ""), 1, "may be 0 only with an External or Object metric"),
+    ] {
+        let output = check(CONFIG, &manifest).await;
+        assert!(output.code == Some(code) && output.stderr.contains(words), "{output:?}");
+    }
+}
+
+#[tokio::test]
 async fn swapped_labels_are_named_with_no_hpa_at_hand() {
     let directory = scratch();
     let story = std::fs::read_to_string(checkout().join("examples/flash-sale/config.yaml")).unwrap();

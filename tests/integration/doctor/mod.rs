@@ -1,11 +1,13 @@
 //! `doctor` against faults planted in a real control plane, and `check` on HPA manifests.
 
+mod explained;
 mod hpas;
 mod kubeconfig;
 mod links;
 mod manifests;
+mod teams;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use tidegauge_lab::{ControlPlane, Output, eventually, run};
@@ -115,4 +117,19 @@ async fn grant_reading(plane: &ControlPlane, user: &str, groups: &[&str]) {
             "subjects": [{"apiGroup": group, "kind": "User", "name": user}],
         }))
         .await;
+}
+
+/// The kubeconfig of a user who has the ClusterRole `edit` in one namespace. It needs the controller that fills that role.
+async fn editor_of(plane: &ControlPlane, namespace: &str) -> PathBuf {
+    let group = "rbac.authorization.k8s.io";
+    plane
+        .apply(json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "kind": "RoleBinding",
+            "metadata": {"namespace": namespace, "name": "editor"},
+            "roleRef": {"apiGroup": group, "kind": "ClusterRole", "name": "edit"},
+            "subjects": [{"apiGroup": group, "kind": "User", "name": "editor"}],
+        }))
+        .await;
+    plane.user_kubeconfig("editor", None)
 }

@@ -154,6 +154,79 @@ async fn in_a_closed_loop_the_backlog_answers_to_the_replicas() {
 }
 
 #[tokio::test]
+async fn formulas_that_the_hpa_does_not_read_cost_nothing() {
+    let others = (0..30).map(|index| format!("  other{index}: {{formula: 'peak(depth + orders, 1m)'}}\n"));
+    let config = format!("{CONFIG}{}", others.collect::<String>());
+    let week = "time,depth\n0,20\n604800,50";
+    let report = simulate_json(&config, &hpa(&external("depth", 10)), week, &["--sync-period=1h"]).await;
+    assert_eq!(replicas(&report), [vec![2; 168], vec![5]].concat());
+}
+
+#[tokio::test]
+async fn an_hpa_wakes_only_what_it_took_to_zero() {
+    let hpa = hpa(&external("depth", 10)).replace("maxReplicas", "minReplicas: 0\n  maxReplicas");
+    let by_percent = hpa.replace("type: Pods", "type: Percent");
+    let cases: [(&str, &[&str], _, _); 4] = [
+        (&hpa, &["--replicas=1"], [3, 0, 3], ""),
+        (&hpa, &[], [3, 0, 3], "as if the HPA had taken it there"),
+        (&hpa, &["--replicas=0"], [0, 0, 0], "wakes only what it took to zero"),
+        (&by_percent, &["--replicas=3"], [3, 0, 0], "any percentage of 0 is 0"),
+    ];
+    for (hpa, args, expected, note) in cases {
+        let output = simulate(CONFIG, hpa, "time,depth\n0,30\n15,0\n30,30", &[args, &["-o=json"]].concat()).await;
+        assert!(output.stderr.contains(note) && output.stderr.is_empty() == note.is_empty(), "{}", output.stderr);
+        assert_eq!(replicas(&serde_json::from_str(&output.success()).unwrap()), expected, "{args:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_target_that_cannot_be_meant_gets_a_note() {
+    let mismatched = hpa(&external("depth", 10)).replace("averageValue", "value");
+    let output = simulate(CONFIG, &mismatched, "time,depth\n0,30", &[]).await;
+    assert!(output.stderr.starts_with("note: hpa.yaml:7: `type` is AverageValue, but `value`"), "{}", output.stderr);
+
+    let config = format!("{CONFIG}  pods: {{signals: {{waiting: depth}}, keepWaitUnder: 30s}}\n");
+    let closed_loop = ["--pod-rate=1", "--feed=depth=backlog"];
+    let output = simulate(&config, &hpa(&external("pods", 10)), "time,arrivals\n0,1", &closed_loop).await;
+    assert!(output.stderr.contains("note: pods is a number of pods"), "{}", output.stderr);
+}
+
+#[tokio::test]
+async fn the_signals_of_keep_wait_under_need_no_feed_and_a_shared_limit_is_named() {
+    let signals = "signals: {waiting: depth, running: spare, completed: orders}, slotsPerPod: 4";
+    let config = format!("{CONFIG}  pods: {{{signals}, keepWaitUnder: 30s}}\n");
+    let hpa = hpa(&external("pods", 1));
+    let run = async |trace, args: &[&str]| {
+        simulate(&config, &hpa, trace, &[&["--pod-rate=4", "-o=json"], args].concat()).await
+    };
+    let surge = "time,arrivals\n0,3\n15,25\n150,25";
+    let unfed = run(surge, &["--slots-per-pod=4"]).await;
+    assert_eq!(unfed.stderr, "");
+    let fed = ["--slots-per-pod=4", "--feed=depth=waiting", "--feed=spare=running", "--feed=orders=completed"];
+    assert_eq!(run(surge, &fed).await.stdout, unfed.stdout);
+    assert!(*replicas(&serde_json::from_str(&unfed.success()).unwrap()).last().unwrap() >= 7);
+
+    let notes = run("time,arrivals,limit\n0,3,8\n15,25,\n300,25,", &[]).await.stderr;
+    assert!(
+        notes.contains("slotsPerPod: 4, but a pod here has 1") && notes.contains("more pods may not help"),
+        "{notes}"
+    );
+}
+
+#[tokio::test]
+async fn a_teams_own_metric_hides_the_central_one() {
+    let object =
+        "{apiVersion: tidegauge.io/v1, kind: Metric, metadata: {name: depth, namespace: shop}, spec: {formula: '70'}}";
+    let config = format!("{CONFIG}---\n{object}\n");
+    let (depth, trace) = (hpa(&external("depth", 10)), "time,depth,orders\n0,30,1");
+    assert_eq!(replicas(&simulate_json(&config, &depth, trace, &[]).await), [7]);
+    assert_eq!(replicas(&simulate_json(&config, &depth, trace, &["-n=blog"]).await), [3]);
+    let both = hpa(&format!("{}, {}", external("depth", 10), external("orders", 10)));
+    let refusal = simulate(&config, &both, trace, &[]).await.stderr;
+    assert!(refusal.contains("the Metric depth and the central metric orders"), "{refusal}");
+}
+
+#[tokio::test]
 async fn replays_a_range_of_a_real_prometheus() {
     let prometheus = Prometheus::builder().start().await;
     let from = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs() / 600 * 600 - 12_000;
@@ -198,7 +271,13 @@ async fn says_what_does_not_fit() {
         (&depth, "time,sum(depth)\n0,1", &[], 1, "no column `depth`; if `sum(depth)` is meant, rename it"),
         (&depth, "time,depth\n0,1\n15,many", &[], 1, "trace.csv:3: `many`"),
         (&depth, "time,depth\n0,1\n90000000,1", &[], 1, "more than 200000 syncs"),
-        (&hpa(&external("demand", 10)), "time,depth,orders\n0,1,1\n2900000,1,1", &[], 1, "readings; cut the trace"),
+        (
+            &hpa(&external("demand", 10)),
+            "time,depth,orders\n0,1,1\n9000000,1,1",
+            &["--sync-period=1m"],
+            1,
+            "readings; cut",
+        ),
         (&hpa(CPU), one_row, &[], 1, "scales only on cpu"),
         (&hpa(&external("by_queue", 10)), "time,by_queue\n0,1", &[], 1, "<<queue>> is not filled"),
         (&hpa(&external("by_queue", 10)), one_row, &["-n=blog"], 1, "namespace blog may not read by_queue"),

@@ -53,6 +53,15 @@ impl History {
         self.estimator.as_ref()?.0.latest()
     }
 
+    /// One window may lie inside another, and then fills first.
+    pub(crate) fn time_to_fill(&self) -> Duration {
+        let rates = self.rates.values().map(Rate::time_to_fill);
+        let samples = self.samples.values().map(Samples::time_to_fill);
+        let observations = self.observations.values().map(Observations::time_to_fill);
+        let slowest_object = self.objects.values().map(|object| object.history.time_to_fill()).max();
+        rates.chain(samples).chain(observations).chain(slowest_object).sum()
+    }
+
     pub(crate) fn rate(&mut self, window: Window) -> &mut Rate {
         self.rates.entry(window.index).or_insert_with(|| Rate::new(window.length))
     }

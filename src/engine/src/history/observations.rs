@@ -183,6 +183,11 @@ impl Observations {
         Ok(Some(sum.quantile(share)))
     }
 
+    pub fn time_to_fill(&self) -> Duration {
+        let seen = self.first_reading.zip(self.last_reading).map(|(first, last)| last - first);
+        self.length.saturating_sub(seen.unwrap_or_default())
+    }
+
     pub fn coverage(&self) -> Coverage {
         let (Some(first), Some(last)) = (self.first_reading, self.last_reading) else { return Coverage::Filling };
         if last - first < self.length {

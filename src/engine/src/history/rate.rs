@@ -237,6 +237,10 @@ impl Rate {
         Some((rate, coverage))
     }
 
+    pub fn time_to_fill(&self) -> Duration {
+        self.ledger.span().map_or(self.length, |(from, to)| self.length.saturating_sub(to - from))
+    }
+
     pub fn has_lost_track(&self) -> bool {
         self.breaks > 1
     }

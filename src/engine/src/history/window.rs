@@ -94,6 +94,10 @@ impl Samples {
         while self.buckets.pop_front_if(|bucket| time - bucket.closed >= self.length).is_some() {}
     }
 
+    pub fn time_to_fill(&self) -> Duration {
+        self.length.saturating_sub(self.time_with_data)
+    }
+
     pub fn coverage(&self) -> Coverage {
         if self.time_with_data < self.length {
             Coverage::Filling

@@ -3,6 +3,7 @@
 mod accept;
 mod custom;
 mod discovery;
+pub mod explanation;
 mod external;
 pub mod forward;
 mod group;
@@ -124,9 +125,9 @@ impl Server {
         if outcome.as_ref().is_err_and(Status::is_not_ours)
             && let Some(forwarded) = Box::pin(self.forwarder.pass(group, &segments, &parameters, headers)).await
         {
-            return forwarded;
+            return self.explained(forwarded, route, &parameters, Some(group));
         }
-        outcome
+        self.explained(outcome, route, &parameters, None)
     }
 
     /// No page waits for a backend, an upstream or kube-apiserver.

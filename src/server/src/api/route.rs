@@ -142,6 +142,7 @@ pub fn access<'a>(segments: &[&'a str]) -> Access<'a> {
 pub struct Parameters<'a> {
     labels: Option<Cow<'a, str>>,
     metric_labels: Option<Cow<'a, str>>,
+    pub wants_explanation: bool,
 }
 
 const LABELS: &str = "labelSelector";
@@ -154,6 +155,7 @@ impl<'a> Parameters<'a> {
             match &*name {
                 LABELS => parameters.labels = parameters.labels.or(Some(value)),
                 METRIC_LABELS => parameters.metric_labels = parameters.metric_labels.or(Some(value)),
+                "explain" => parameters.wants_explanation = value == "true",
                 "watch" if value != "0" && !value.eq_ignore_ascii_case("false") => {
                     return Err(Status::new(
                         StatusCode::METHOD_NOT_ALLOWED,

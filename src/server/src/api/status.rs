@@ -34,6 +34,10 @@ impl Status {
         self.is_not_ours
     }
 
+    pub(super) fn has(&self, cause: Code) -> bool {
+        self.causes.contains(&cause)
+    }
+
     pub fn to_json(&self) -> Vec<u8> {
         let reason = match self.code {
             StatusCode::BAD_REQUEST => "BadRequest",

@@ -3,18 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::http::HeaderMap;
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 use tidegauge_engine::Code as Cause;
 use tidegauge_server::api::WARNING_CODE_HEADER;
+use tidegauge_server::api::explanation::{EXPLANATION_HEADER, Explanation};
 use tidegauge_source::parse_number;
 
 use super::finding::{Code, Finding};
-use super::phrases;
 use super::refusal::{AskedMetric, Complaint};
 use super::report::plain;
 use super::workload::Scaled;
+use super::{keep_wait_under, phrases};
 use tidegauge_cluster::inspect::{Inspector, Reply, Unread};
 use tidegauge_hpa::{Metric, MetricKind, Usage, thousandths};
 
@@ -49,6 +51,12 @@ pub async fn ask(cluster: &Inspector, path: &str) -> Result<Arc<Reply>, Unread> 
         reply = cluster.read_again(path).await?;
     }
     Ok(reply)
+}
+
+/// It is empty from another adapter, and from a server of version 0.1.0.
+pub fn explanation(headers: &HeaderMap) -> Explanation {
+    let json = headers.get(EXPLANATION_HEADER);
+    json.and_then(|json| serde_json::from_slice(json.as_bytes()).ok()).unwrap_or_default()
 }
 
 pub fn read(
@@ -104,17 +112,21 @@ fn warned(asked: &AskedMetric<'_>, warning: Complaint<'_>) -> Finding {
     let text = text.strip_prefix(&format!("{name}: ")).unwrap_or(text);
     let standing_in = |code, what: &str| {
         let origin = Complaint { message: phrases::without_serving(text), ..warning };
-        let fix = asked.recognize(origin).unwrap_or_else(|| asked.failing(origin.message)).fix;
-        Finding::fault(code, format!("{name} {what}: {text}"), fix.unwrap_or_default())
+        let fix = asked.recognize(origin).and_then(|known| known.fix).or_else(|| asked.failing(origin.message).fix);
+        let passes_by_itself = warning.cause == Some(Cause::WindowFilling);
+        Finding::fault(code, format!("{name} {what}: {text}"), fix.unwrap_or_default()).fault_if(!passes_by_itself)
     };
     match (state, warning.cause) {
         ("held", _) => standing_in(Code::Stale, "is stale, held at an earlier reading"),
         ("fallback", _) => standing_in(Code::Fallback, "comes from a fallback"),
         ("floor", Some(_)) => standing_in(Code::Floor, "has only its floor"),
         ("floor", None) => Finding::note(Code::Floor, format!("{name} is above what was measured: {text}")),
-        ("partial", _) => {
-            Finding::note(Code::Partial, format!("{name} is an estimate, and scales nothing down: {text}"))
+        ("partial", cause) => {
+            let estimate =
+                Finding::note(Code::Partial, format!("{name} is an estimate, and scales nothing down: {text}"));
+            if cause == Some(Cause::WindowFilling) { estimate.with_fix(asked.time_left()) } else { estimate }
         }
+        (_, Some(Cause::MorePodsMayNotHelp)) => keep_wait_under::more_pods_may_not_help(name),
         (_, Some(Cause::SelectorTermIgnored)) => asked.refused(warning),
         _ => Finding::note(Code::AdapterWarning, format!("the adapter warns about {name}: {}", warning.message)),
     }
@@ -124,7 +136,7 @@ fn too_old(items: &[Item], reply: &Reply, asked: &AskedMetric<'_>) -> Option<Fin
     let newest = items.iter().filter_map(|item| item.timestamp.as_ref()?.parse::<Timestamp>().ok()).max()?;
     let age = reply.date()?.duration_since(newest);
     // A time of zero was never set.
-    (asked.adapter.is_tidegauge != Some(true) && newest.as_second() > 0 && age > STALE_AGE).then(|| {
+    (!asked.is_tidegauges_own() && newest.as_second() > 0 && age > STALE_AGE).then(|| {
         let cause = format!(
             "{} is stale: its newest value is {} minutes old, and the HPA ignores age",
             asked.name,

@@ -11,11 +11,16 @@ use super::rights::access;
 use tidegauge_cluster::inspect::{Inspector, ServiceAccount};
 use tidegauge_cluster::pod::{Deployment, List};
 use tidegauge_kit::pem;
+use x509_parser::x509::X509Name;
 
 const KEDA_OPERATORS: &str = "/apis/apps/v1/deployments?labelSelector=app%3Dkeda-operator";
 const KEDA_ORGANIZATION: &str = "KEDAORG";
 const STOP_KEDA: &str = "run KEDA's operator (2.20 or later) with --enable-apiservice-patching=false, which is \
-    certificates.operator.apiServicePatching.enabled=false in its chart";
+    certificates.operator.apiServicePatching.enabled=false in its chart. Every `helm upgrade` of KEDA points the \
+    APIService back at KEDA, so follow it at once with: helm upgrade tidegauge CHART --reuse-values";
+/// How the name of a CA starts that `tidegauge serve --service` made.
+const OWN_AUTHORITY: &str = "tidegauge CA ";
+const TAKE_BACK: &str = "helm upgrade tidegauge CHART --reuse-values, now and after each upgrade of the other adapter";
 
 /// The fault, if `message` says that kube-apiserver refused the adapter's certificate. The APIService stays
 /// Available then, since its probe verifies nothing.
@@ -30,6 +35,13 @@ pub fn rejected(adapter: &Adapter, message: &str) -> Option<Finding> {
         let cause = format!("KEDA's operator has put its own CA into the caBundle of {name}, which points at {owner}");
         return Some(Finding::fault(Code::KedaOverwritesCaBundle, cause, STOP_KEDA));
     }
+    if adapter.is_tidegauge == Some(false) && backend.is_some_and(has_own_authority) {
+        let cause = format!(
+            "the APIService {name} has tidegauge's CA but points at {owner}, as after a `helm upgrade` of that adapter, \
+             so every HPA that uses it fails: {cause}"
+        );
+        return Some(Finding::fault(Code::ApiTakenBack, cause, TAKE_BACK));
+    }
     let annotations = backend.and_then(|backend| backend.registration.metadata.annotations.as_ref());
     let injected = annotations.into_iter().flatten().find(|(key, _)| key.starts_with("cert-manager.io/inject-ca-from"));
     let fix = match injected {
@@ -40,6 +52,11 @@ pub fn rejected(adapter: &Adapter, message: &str) -> Option<Finding> {
             "set caBundle to the CA that signed the adapter's certificate; `tidegauge serve --service` does that itself"
                 .into()
         }
+    };
+    // With a certificate from elsewhere, nothing tells that the bundle is tidegauge's.
+    let fix = match adapter.is_tidegauge {
+        Some(true) => fix,
+        _ => format!("{fix}. If tidegauge had taken this APIService over: {TAKE_BACK}"),
     };
     let cause = format!("the caBundle of the APIService {name} does not verify the certificate of {owner}: {cause}");
     Some(Finding::fault(Code::WrongCaBundle, cause, fix))
@@ -108,9 +125,20 @@ fn patching_account(operator: &Deployment) -> Option<ServiceAccount> {
 }
 
 fn has_keda_authority(backend: &Backend) -> bool {
+    has_authority(backend, |name| {
+        name.iter_organization().any(|part| part.as_str().is_ok_and(|part| part == KEDA_ORGANIZATION))
+    })
+}
+
+fn has_own_authority(backend: &Backend) -> bool {
+    has_authority(backend, |name| {
+        name.iter_common_name().any(|part| part.as_str().is_ok_and(|part| part.starts_with(OWN_AUTHORITY)))
+    })
+}
+
+fn has_authority(backend: &Backend, is_wanted: impl Fn(&X509Name<'_>) -> bool) -> bool {
     let bundle =
         backend.registration.spec.as_ref().and_then(|spec| pem::certificates(&spec.ca_bundle.as_ref()?.0).ok());
-    bundle.iter().flatten().filter_map(|der| x509_parser::parse_x509_certificate(der).ok()).any(|(_, certificate)| {
-        certificate.subject().iter_organization().any(|name| name.as_str().is_ok_and(|name| name == KEDA_ORGANIZATION))
-    })
+    let mut certificates = bundle.iter().flatten().filter_map(|der| x509_parser::parse_x509_certificate(der).ok());
+    certificates.any(|(_, certificate)| is_wanted(certificate.subject()))
 }

@@ -28,7 +28,8 @@ pub fn explain(
     let workload = scaled.workload;
     let usages: Vec<Option<Usage>> = readings.iter().map(|reading| reading.ok()).collect();
     let decide = |time| {
-        let mut model = Controller::new(autoscaler);
+        // A workload at zero gets this far only if its HPA will wake it.
+        let mut model = Controller::new(autoscaler).having_scaled_to_zero(true);
         // A sync without values only notes the present count, from which the windows then run.
         model.sync(Duration::ZERO, workload, &vec![None; usages.len()]);
         model.sync(time, workload, &usages)
@@ -159,6 +160,10 @@ impl Situation<'_> {
         let (key, rules) = self.direction(goal);
         let binds = matches!(decision.held_by, Some(Hold::ScaleUpPolicy | Hold::ScaleDownPolicy));
         if !binds && !self.is_rate_limited(goal) {
+            return None;
+        }
+        // That it never moves is a fault already.
+        if self.current == 0 && self.autoscaler.scales_up_by_percent() {
             return None;
         }
         let movement = format!("the move from {} to {goal}", self.current);

@@ -1,14 +1,18 @@
 //! One metric of an HPA, asked for as the controller asks.
 
+use std::sync::Arc;
+
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
+use tidegauge_server::api::explanation::Explanation;
+use tidegauge_source::Selector;
 
 use super::adapter::{Adapter, CUSTOM, EXTERNAL, RESOURCE};
 use super::finding::{Code, Finding};
 use super::refusal::{self, AskedMetric, Complaint};
 use super::status::Reported;
 use super::workload::{self, Scaled};
-use super::{answer, rights};
-use tidegauge_cluster::inspect::{Inspector, escape};
+use super::{answer, rights, team};
+use tidegauge_cluster::inspect::{Inspector, Reply, Unread, escape};
 use tidegauge_hpa::{Metric, MetricKind, Usage};
 
 pub struct Subject<'a> {
@@ -27,47 +31,107 @@ struct Route {
     resource: Option<String>,
 }
 
+pub struct Reading {
+    /// The error says why there is no value.
+    pub outcome: Result<Usage, Finding>,
+    pub explanation: Explanation,
+}
+
+/// A request that reached as far as the caller's rights.
+struct Exchange<'a> {
+    adapter: Adapter,
+    selector: &'a Selector,
+    resource: Option<String>,
+    reply: Response,
+}
+
+enum Response {
+    Answer(Arc<Reply>),
+    Refusal(Unread),
+    /// With the reason why we cannot ask as the controller does.
+    NotAsked(String),
+}
+
 impl Subject<'_> {
-    /// The error says why there is no value. Whatever else there is to say goes to `findings`.
-    pub async fn read(&self, findings: &mut Vec<Finding>) -> Result<Usage, Finding> {
+    /// Whatever else there is to say goes to `findings`.
+    pub async fn read(&self, findings: &mut Vec<Finding>) -> Reading {
+        let Self { cluster, namespace, metric, .. } = self;
+        let unexplained = |outcome| Reading { outcome, explanation: Explanation::default() };
+        let exchange = match metric.kind {
+            MetricKind::Resource => return unexplained(self.read_resource(findings).await),
+            MetricKind::External => self.ask(EXTERNAL, findings).await,
+            MetricKind::Object(_) | MetricKind::Pods => self.ask(CUSTOM, findings).await,
+        };
+        let exchange = match exchange {
+            Ok(exchange) => exchange,
+            Err(broken) => return unexplained(Err(broken)),
+        };
+        let explanation = match &exchange.reply {
+            Response::Answer(reply) => answer::explanation(&reply.headers),
+            Response::Refusal(unread) => answer::explanation(&unread.headers),
+            Response::NotAsked(_) => Explanation::default(),
+        };
+        if let Some(host) = &explanation.forwarded_to {
+            let cause = format!("{} is not defined in tidegauge, so it is forwarded to {host}", metric.name);
+            findings.push(Finding::note(Code::Forwarded, cause));
+        }
+        let mut outcome = self.judge(&exchange, &explanation, findings);
+        if exchange.adapter.is_tidegauge != Some(false) {
+            outcome = team::explain(cluster, namespace, &metric.name, outcome, findings).await;
+        }
+        Reading { outcome, explanation }
+    }
+
+    async fn ask(&self, group: &'static str, findings: &mut Vec<Finding>) -> Result<Exchange<'_>, Finding> {
         let Self { cluster, namespace, metric, reported, .. } = self;
         let name = &metric.name;
         let selector = metric.selector.as_ref().map_err(|cause| refusal::illegal_selector(name, cause))?;
-        let group = match metric.kind {
-            MetricKind::Resource => return self.read_resource(findings).await,
-            MetricKind::External => EXTERNAL,
-            MetricKind::Object(_) | MetricKind::Pods => CUSTOM,
-        };
         let adapter = Adapter::reach(cluster, group, findings).await?;
         let Route { path, access, resource } = self.route(&escape(&selector.to_string())).await?;
         rights::of_controller(cluster, access, name, reported, findings).await?;
 
-        let asked = AskedMetric { adapter: &adapter, namespace, name, selector, resource: resource.as_deref() };
+        let explain = if adapter.is_tidegauge == Some(false) { "" } else { "&explain=true" };
         let reply = if metric.kind == MetricKind::Pods && self.scaled.selector.is_none() {
-            Err("the workload's pod selector is unknown".into())
+            Response::NotAsked("the workload's pod selector is unknown".into())
         } else {
-            match answer::ask(cluster, &format!("{}/namespaces/{namespace}/{path}", adapter.root())).await {
-                Err(unread) if unread.is_forbidden() => Err(unread.message),
-                reply => Ok(reply.map_err(|unread| asked.refused(Complaint::of_refusal(&unread)))?),
+            match answer::ask(cluster, &format!("{}/namespaces/{namespace}/{path}{explain}", adapter.root())).await {
+                Ok(reply) => Response::Answer(reply),
+                Err(unread) if unread.is_forbidden() => Response::NotAsked(unread.message),
+                Err(unread) => Response::Refusal(unread),
             }
         };
+        Ok(Exchange { adapter, selector, resource, reply })
+    }
+
+    fn judge(
+        &self,
+        Exchange { adapter, selector, resource, reply }: &Exchange<'_>,
+        explanation: &Explanation,
+        findings: &mut Vec<Finding>,
+    ) -> Result<Usage, Finding> {
+        let Self { namespace, metric, reported, .. } = self;
+        let name = &metric.name;
+        let asked = AskedMetric { adapter, namespace, name, selector, resource: resource.as_deref(), explanation };
         match (reply, reported) {
-            (Ok(reply), _) => {
-                let usage = answer::read(&reply, &asked, metric, self.scaled, findings)?;
+            (Response::Answer(reply), _) => {
+                let usage = answer::read(reply, &asked, metric, self.scaled, findings)?;
                 findings.extend(self.disagreement());
                 Ok(usage)
             }
-            (Err(_), Reported::Failure(Some(message))) => Err(asked.refused(Complaint::new(message, None))),
-            (Err(why), Reported::Failure(None)) => {
+            (Response::Refusal(unread), _) => Err(asked.refused(Complaint::of_refusal(unread))),
+            (Response::NotAsked(_), Reported::Failure(Some(message))) => {
+                Err(asked.refused(Complaint::new(message, None)))
+            }
+            (Response::NotAsked(why), Reported::Failure(None)) => {
                 findings.push(Finding::unchecked(format!("why {name} fails"), why));
                 Err(self.failing_for_controller("see why in the events: kubectl describe hpa"))
             }
-            (Err(why), Reported::Value(usage)) => {
+            (Response::NotAsked(why), Reported::Value(usage)) => {
                 findings
                     .push(Finding::unchecked(format!("whether {name}, taken from the HPA's status, is fresh"), why));
                 Ok(*usage)
             }
-            (Err(why), Reported::Nothing) => Err(Finding::unchecked(name, why)),
+            (Response::NotAsked(why), Reported::Nothing) => Err(Finding::unchecked(name, why)),
         }
     }
 

@@ -5,7 +5,9 @@ mod adapter;
 mod answer;
 mod certificate;
 mod finding;
+mod flapping;
 mod holds;
+mod keep_wait_under;
 mod metric;
 pub mod offline;
 mod phrases;
@@ -15,8 +17,10 @@ mod report;
 mod rights;
 mod scaled_object;
 mod status;
+mod team;
 mod value_target;
 mod workload;
+mod zero;
 
 use anyhow::{Context, bail};
 use futures::StreamExt;
@@ -26,11 +30,12 @@ use tidegauge_source::text::{closest, one_line};
 
 use self::adapter::{Adapter, CUSTOM, EXTERNAL};
 use self::finding::{Code, Finding, Severity};
-use self::metric::Subject;
+use self::metric::{Reading, Subject};
 pub use self::report::Diagnosis;
 use self::report::{Examination, MetricSummary};
 use self::status::ControllerView;
 use self::workload::Scaled;
+use tidegauge_cluster::autoscaler::mismatched_targets;
 use tidegauge_cluster::inspect::{Inspector, escape};
 
 const HPAS_AT_ONCE: usize = 8;
@@ -103,26 +108,45 @@ async fn follow(
     let scaled = &Scaled::read(cluster, namespace, autoscaler, controller, findings).await?;
     *replicas = Some(scaled.workload.replicas);
     let scaled_object = scaled_object::owner_of(hpa);
-    scaled.require_running(autoscaler, scaled_object)?;
+    if scaled.workload.replicas == 0 {
+        zero::require_waking(autoscaler, controller, scaled_object)?;
+    }
     workload::require_sole_hpa(hpa, all)?;
     findings.extend(controller.complaint());
 
+    findings.extend(zero::stuck_by_policy(autoscaler));
+    let mismatches = mismatched_targets(hpa);
+    findings.extend(mismatches.iter().map(value_target::mismatch));
+
     let mut readings = Vec::new();
+    let mut has_keep_wait_under = false;
     for (index, metric) in autoscaler.metrics.iter().enumerate() {
         let subject = Subject { cluster, namespace, metric, scaled, reported: controller.metric(index, metric) };
-        let reading = subject.read(findings).await;
-        let usage = reading.as_ref().ok().copied();
-        metrics.push(MetricSummary::new(metric, usage, scaled.workload));
-        findings.extend(value_target::examine(metric, usage));
-        readings.push(reading.map_err(|broken| {
+        let Reading { outcome, explanation } = subject.read(findings).await;
+        let usage = outcome.as_ref().ok().copied();
+        metrics.push(MetricSummary::new(metric, usage, scaled.workload, &explanation));
+        if explanation.keep_wait_under.is_some() {
+            has_keep_wait_under = true;
+            findings.extend(keep_wait_under::wrong_target(metric));
+        } else if mismatches.is_empty() {
+            findings.extend(value_target::examine(metric, usage));
+        }
+        readings.push(outcome.map_err(|broken| {
             let severity = broken.severity;
             findings.push(broken);
             severity
         }));
     }
-    // Advice to raise a limit would only let a mistaken target run further.
-    if !findings.iter().any(|finding| finding.code == Code::ValueTarget && finding.severity == Severity::Fault) {
+    findings.extend(flapping::examine(cluster, hpa, autoscaler, has_keep_wait_under).await);
+    if !findings.iter().any(overstates_the_need) {
         findings.extend(holds::explain(autoscaler, scaled, &readings, controller, scaled_object));
     }
     Ok(())
+}
+
+/// Advice to raise a limit would then only add more pods that are of no use.
+fn overstates_the_need(finding: &Finding) -> bool {
+    use Code::*;
+    finding.severity == Severity::Fault
+        && matches!(finding.code, ValueTarget | TargetMismatch | KeepWaitUnderTarget | MorePodsMayNotHelp)
 }

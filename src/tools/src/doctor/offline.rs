@@ -7,9 +7,10 @@ use tidegauge_source::{Period, Requirement, Selector, Timing};
 
 use super::finding::{Code, Finding, Severity};
 use super::refusal::{illegal_selector, name_fix, not_allowed, not_described};
-use super::value_target;
+use super::{keep_wait_under, value_target, zero};
+use crate::manifest::ManifestHpa;
 use tidegauge_catalog::{self as config, Files};
-use tidegauge_engine::{self as engine, NAMESPACE_PLACEHOLDER};
+use tidegauge_engine::{self as engine, NAMESPACE_PLACEHOLDER, Origin};
 use tidegauge_hpa::{Autoscaler, Metric, MetricKind, Place, Reference};
 use tidegauge_server::Config;
 
@@ -89,12 +90,16 @@ fn is_label_of(label: &str, kind: &str) -> bool {
     label.strip_prefix(kind).is_some_and(|rest| matches!(rest, "" | "_name" | ".name"))
 }
 
-pub fn examine(config: &Config, file: &Path, autoscaler: &Autoscaler) -> Vec<Remark> {
+pub fn examine(config: &Config, file: &Path, hpa: &ManifestHpa) -> Vec<Remark> {
+    let autoscaler = &hpa.autoscaler;
     let mut remarks = Vec::new();
+    let mut add = |Place { line, column }, finding| {
+        remarks.push(Remark { place: format!("{}:{line}:{column}", file.display()), finding });
+    };
+    for finding in zero::needs(autoscaler).into_iter().chain(zero::stuck_by_policy(autoscaler)) {
+        add(hpa.min_replicas_place, finding);
+    }
     for asked in autoscaler.metrics.iter().filter(|asked| asked.kind != MetricKind::Resource) {
-        let mut add = |Place { line, column }, finding| {
-            remarks.push(Remark { place: format!("{}:{line}:{column}", file.display()), finding });
-        };
         let metric = find(config, autoscaler.namespace.as_deref(), asked)
             .map_err(|finding| add(asked.places.name, finding))
             .ok();
@@ -108,7 +113,11 @@ pub fn examine(config: &Config, file: &Path, autoscaler: &Autoscaler) -> Vec<Rem
             }
             (Ok(_), None) => {}
         }
-        if let Some(finding) = value_target::examine(asked, None) {
+        let wrong_target = match metric.map(|metric| &metric.origin) {
+            Some(Origin::KeepWaitUnder { .. }) => keep_wait_under::wrong_target(asked),
+            _ => value_target::examine(asked, None),
+        };
+        if let Some(finding) = wrong_target {
             add(asked.places.target, finding);
         }
     }

@@ -4,7 +4,9 @@
 use tidegauge_engine::Code;
 
 /// The first that is in a message gives its code.
-const PHRASES: [(&str, Code); 14] = [
+const PHRASES: [(&str, Code); 21] = [
+    (": its Metric is not accepted: ", Code::NotAccepted),
+    (" are not listed yet; ", Code::NotListed),
     ("`describes` does not list", Code::NotDescribed),
     (" look swapped", Code::SwappedLabels),
     ("the placeholder <<", Code::UnfilledPlaceholder),
@@ -18,10 +20,17 @@ const PHRASES: [(&str, Code); 14] = [
     ("not defined here, and forward.", Code::ForwardFailed),
     ("no answer yet", Code::SourceSlow),
     ("is still filling its time window", Code::WindowFilling),
+    ("the ready pods are not known", Code::ReadyPodsUnknown),
+    ("no series that lasts", Code::BadValue),
+    (": source ", Code::SourceFailed),
+    (": keepWaitUnder: ", Code::Incomplete),
+    (": formula: ", Code::FormulaFailed),
     ("; serving ", Code::SourceFailed),
 ];
 
 pub fn code_of(message: &str) -> Option<Code> {
+    // What its fallbacks then made of the request is not the cause.
+    let message = message.split_once("; fallback ").map_or(message, |(own, _)| own);
     let known = PHRASES.iter().find(|(phrase, _)| message.contains(phrase)).map(|(_, code)| *code);
     let is_unknown_metric = message.starts_with("no metric ") && message.contains(" in namespace ");
     known.or(is_unknown_metric.then_some(Code::UnknownMetric))
@@ -70,6 +79,7 @@ mod tests {
                 "m: not defined here, and forward.external failed: the adapter refuses tidegauge (HTTP 403)",
                 Code::ForwardForbidden,
             ),
+            ("m: source s: HTTP 500; fallback f: source t: the selector a=b matches no sample", Code::SourceFailed),
         ];
         for (message, code) in messages {
             assert_eq!(code_of(message), Some(code), "{message}");

@@ -1,10 +1,12 @@
 //! What `doctor` prints.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use serde::Serialize;
 use serde_json::{Value, json};
+use tidegauge_server::api::explanation::{Explanation, KeepWaitUnder};
 use tidegauge_source::text::one_line;
 
 use super::finding::{Finding, Severity};
@@ -30,6 +32,7 @@ pub struct Examination {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct MetricSummary {
     name: String,
     r#type: &'static str,
@@ -40,6 +43,8 @@ pub struct MetricSummary {
     /// What the value alone asks for.
     replicas: Option<i64>,
     calculation: Option<String>,
+    forwarded_to: Option<String>,
+    keep_wait_under: Option<KeepWaitUnder>,
 }
 
 impl Examination {
@@ -63,7 +68,7 @@ impl Examination {
 }
 
 impl MetricSummary {
-    pub fn new(metric: &Metric, usage: Option<Usage>, workload: Workload) -> Self {
+    pub fn new(metric: &Metric, usage: Option<Usage>, workload: Workload, explanation: &Explanation) -> Self {
         let (Target::Value(target) | Target::AverageValue(target) | Target::Utilization(target)) = metric.target;
         let mut summary = Self {
             name: one_line(&metric.name, 253),
@@ -78,6 +83,8 @@ impl MetricSummary {
             target: plain(target),
             replicas: None,
             calculation: None,
+            forwarded_to: explanation.forwarded_to.clone(),
+            keep_wait_under: explanation.keep_wait_under.clone(),
         };
         let Some(Usage { total, pods }) = usage else { return summary };
         let ratio = total as f64 / target as f64;
@@ -152,6 +159,15 @@ impl Diagnosis {
         })
     }
 
+    /// By its cause, each with how often it was met. One missing right is met at every HPA, and is worth one line.
+    fn unchecked(&self) -> BTreeMap<&str, (&Finding, usize)> {
+        let mut unchecked = BTreeMap::new();
+        for (_, finding) in self.of_severity(Severity::Unchecked) {
+            unchecked.entry(finding.cause.as_str()).or_insert((finding, 0)).1 += 1;
+        }
+        unchecked
+    }
+
     fn of_severity(&self, severity: Severity) -> impl Iterator<Item = (Option<&Examination>, &Finding)> {
         let general = self.general.iter().map(|finding| (None, finding));
         let own = self.hpas.iter().flat_map(|hpa| hpa.findings.iter().map(move |finding| (Some(hpa), finding)));
@@ -161,17 +177,30 @@ impl Diagnosis {
 
 impl fmt::Display for Diagnosis {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let unchecked = self.unchecked();
+        let is_shared = |finding: &&Finding| unchecked.get(finding.cause.as_str()).is_some_and(|(_, times)| *times > 1);
         for hpa in &self.hpas {
-            writeln!(formatter, "{hpa}")?;
+            write!(formatter, "{hpa}")?;
+            write_findings(formatter, "  ", hpa.findings.iter().filter(|finding| !is_shared(finding)))?;
+            writeln!(formatter)?;
         }
-        write_findings(formatter, "", &self.general)?;
-        let count = |severity| self.of_severity(severity).count() as i64;
-        let faults = if self.has_fault() { counted(count(Severity::Fault), "fault") } else { "no fault".into() };
+        write_findings(formatter, "", self.general.iter().filter(|finding| !is_shared(finding)))?;
+        write_findings(formatter, "", unchecked.values().map(|(finding, _)| *finding).filter(is_shared))?;
+
+        let faults = match self.of_severity(Severity::Fault).count() {
+            0 => "no fault".into(),
+            faults => counted(faults as i64, "fault"),
+        };
         write!(formatter, "{}, {faults} found", counted(self.hpas.len() as i64, "HPA"))?;
-        match count(Severity::Unchecked) {
-            0 => Ok(()),
-            unchecked => write!(formatter, ", {} not checked", counted(unchecked, "thing")),
+        let forwarded = self.hpas.iter().flat_map(|hpa| &hpa.metrics).filter(|metric| metric.forwarded_to.is_some());
+        for (count, noun, what) in
+            [(forwarded.count(), "metric", "forwarded"), (unchecked.len(), "thing", "not checked")]
+        {
+            if count > 0 {
+                write!(formatter, ", {} {what}", counted(count as i64, noun))?;
+            }
         }
+        Ok(())
     }
 }
 
@@ -181,15 +210,25 @@ impl fmt::Display for Examination {
         let replicas =
             self.replicas.map(|count| format!(" at {}", counted(count.into(), "replica"))).unwrap_or_default();
         writeln!(formatter, "{}: {workload}{replicas} ({min_replicas} to {max_replicas})", self.title())?;
-        for MetricSummary { name, selector, calculation, .. } in &self.metrics {
+        for MetricSummary { name, selector, calculation, keep_wait_under, .. } in &self.metrics {
             let selector = if selector.is_empty() { String::new() } else { format!("{{{selector}}}") };
             writeln!(formatter, "  {name}{selector}: {}", calculation.as_deref().unwrap_or("no value"))?;
+            if let Some(KeepWaitUnder { seconds, sum: Some(sum) }) = keep_wait_under {
+                writeln!(formatter, "    to keep the wait under {seconds}s, as last worked out:")?;
+                for step in &sum.steps {
+                    writeln!(formatter, "      {}", one_line(step, 300))?;
+                }
+            }
         }
-        write_findings(formatter, "  ", &self.findings)
+        Ok(())
     }
 }
 
-fn write_findings(formatter: &mut fmt::Formatter<'_>, indent: &str, findings: &[Finding]) -> fmt::Result {
+fn write_findings<'a>(
+    formatter: &mut fmt::Formatter<'_>,
+    indent: &str,
+    findings: impl Iterator<Item = &'a Finding>,
+) -> fmt::Result {
     for Finding { severity, cause, fix, .. } in findings {
         let label = match severity {
             Severity::Fault => "FAULT",

@@ -29,13 +29,18 @@ impl ControllerView {
     pub fn replicas(&self) -> Option<i32> {
         match self.0.current_replicas {
             // The status leaves a count of 0 out.
-            None if self.gives_reason("ScalingDisabled") => Some(0),
+            None if self.gives_reason("ScalingDisabled") || self.has_scaled_to_zero() => Some(0),
             replicas => replicas,
         }
     }
 
     pub fn gives_reason(&self, reason: &str) -> bool {
         self.conditions().any(|condition| condition.reason.as_deref() == Some(reason))
+    }
+
+    /// Whether it was the HPA that took the workload to zero. Only Kubernetes 1.36 and later say so.
+    pub fn has_scaled_to_zero(&self) -> bool {
+        self.conditions().any(|condition| condition.type_ == "ScaledToZero" && condition.status == "True")
     }
 
     /// A reason to stop that is no failing metric and no workload at zero.

@@ -5,6 +5,7 @@
 
 use super::finding::{Code, Finding};
 use super::report::{counted, plain};
+use tidegauge_cluster::autoscaler::InvalidHpa;
 use tidegauge_hpa::{Metric, TOLERANCE, Target, Usage};
 
 const TOTALS: &[&str] = &[
@@ -78,6 +79,12 @@ pub fn examine(metric: &Metric, usage: Option<Usage>) -> Option<Finding> {
     let fix =
         format!("if {0} is what one pod handles, write `type: AverageValue` and `averageValue: {0}`", plain(target));
     Some(Finding::fault(Code::ValueTarget, cause, fix).fault_if(is_total && is_climbing))
+}
+
+/// For a target whose `type` names one key while another is set. This one is no guess.
+pub fn mismatch(mismatch: &InvalidHpa) -> Finding {
+    let fix = "for a total such as a backlog, write `type: AverageValue` with `averageValue`";
+    Finding::fault(Code::TargetMismatch, mismatch.to_string(), fix)
 }
 
 /// Words end at punctuation and, in camel case, before a capital.

@@ -63,26 +63,6 @@ impl Scaled {
         Ok(scaled)
     }
 
-    pub fn require_running(&self, autoscaler: &Autoscaler, scaled_object: Option<&str>) -> Result<(), Finding> {
-        let Autoscaler { scale_target: target, min_replicas, .. } = autoscaler;
-        if self.workload.replicas > 0 || *min_replicas == 0 {
-            return Ok(());
-        }
-        if let Some(name) = scaled_object {
-            let cause = format!(
-                "{target} is at zero replicas, where KEDA keeps it while the ScaledObject {name} is idle or paused"
-            );
-            let fix =
-                format!("if it should run, see its triggers and annotations: kubectl describe scaledobject {name}");
-            return Err(Finding::note(Code::ZeroReplicas, cause).with_fix(fix));
-        }
-        Err(Finding::fault(
-            Code::ZeroReplicas,
-            format!("{target} is scaled to zero replicas, which switches its HPA off"),
-            format!("kubectl scale {target} --replicas={min_replicas}"),
-        ))
-    }
-
     /// Whether the controller may count fewer pods for this metric than we do, and so ask for fewer replicas.
     pub fn leaves_doubt_about(&self, metric: &Metric) -> bool {
         match (&metric.kind, metric.target) {

@@ -11,27 +11,27 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, bail};
 pub use tidegauge_catalog::tree::{Invalid, Node, parse_documents};
 pub use tidegauge_cluster::autoscaler::convert as from_object;
-use tidegauge_hpa::Autoscaler;
 use tidegauge_source::text::{self, Lookalike};
 
-use self::spec::ManifestHpa;
+pub use self::spec::ManifestHpa;
+use self::spec::with_place;
 
 const MAX_BYTES: u64 = 8 << 20;
 
 /// Reads YAML or JSON with any number of documents and lists. Other kinds of object are passed over; a file with
 /// no HPA is an error.
-pub fn read_manifests(path: &Path) -> anyhow::Result<Vec<Autoscaler>> {
+pub fn read_manifests(path: &Path) -> anyhow::Result<Vec<ManifestHpa>> {
     let text = read_text(path)?;
     let hpas = parse_file(path, &text)?;
     if hpas.is_empty() {
         return Err(no_hpa(path, &text));
     }
-    Ok(hpas.into_iter().map(|hpa| hpa.autoscaler).collect())
+    Ok(hpas)
 }
 
 /// Each HPA in a file or below a directory, with its file. One file's error does not hide the others. A target whose
 /// type and key disagree gives an error beside its HPA.
-pub fn search_manifests(path: &Path) -> Vec<anyhow::Result<(PathBuf, Autoscaler)>> {
+pub fn search_manifests(path: &Path) -> Vec<anyhow::Result<(PathBuf, ManifestHpa)>> {
     let files = if path.is_dir() { manifest_files(path) } else { Ok(vec![path.to_owned()]) };
     let files = match files {
         Ok(files) => files,
@@ -45,9 +45,9 @@ pub fn search_manifests(path: &Path) -> Vec<anyhow::Result<(PathBuf, Autoscaler)
         });
         match hpas {
             Ok(hpas) => {
-                for ManifestHpa { autoscaler, mismatches } in hpas {
-                    found.extend(mismatches.iter().map(|mismatch| Err(anyhow!(with_place(&file, mismatch)))));
-                    found.push(Ok((file.clone(), autoscaler)));
+                for hpa in hpas {
+                    found.extend(hpa.mismatches_in(&file).into_iter().map(|mismatch| Err(anyhow!(mismatch))));
+                    found.push(Ok((file.clone(), hpa)));
                 }
             }
             Err(error) => found.push(Err(error)),
@@ -62,10 +62,6 @@ pub fn search_manifests(path: &Path) -> Vec<anyhow::Result<(PathBuf, Autoscaler)
 fn no_hpa(path: &Path, text: &str) -> anyhow::Error {
     let hint = lookalike_hint(text).unwrap_or_default();
     anyhow!("{} holds no object with `kind: HorizontalPodAutoscaler`{hint}", path.display())
-}
-
-fn with_place(path: &Path, invalid: &Invalid) -> String {
-    format!("{}:{}: {invalid}", path.display(), invalid.line.max(1))
 }
 
 /// Passes over hidden entries, and over links to directories, which could form a loop.

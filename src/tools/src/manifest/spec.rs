@@ -1,5 +1,7 @@
 //! Reads one HPA of a manifest, and gives its parts and its problems their lines.
 
+use std::path::Path;
+
 use k8s_openapi::api::autoscaling::{v1, v2};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use tidegauge_catalog::decode_object;
@@ -9,8 +11,21 @@ use tidegauge_hpa::{Autoscaler, Metric, Place, Places};
 
 pub struct ManifestHpa {
     pub autoscaler: Autoscaler,
+    /// That of `spec`, if the key is left out.
+    pub min_replicas_place: Place,
     /// Kubernetes admits these, but the HPA does not scale as its author meant.
     pub mismatches: Vec<Invalid>,
+}
+
+impl ManifestHpa {
+    /// Each starts with its place in `file`.
+    pub fn mismatches_in(&self, file: &Path) -> Vec<String> {
+        self.mismatches.iter().map(|mismatch| with_place(file, mismatch)).collect()
+    }
+}
+
+pub fn with_place(path: &Path, invalid: &Invalid) -> String {
+    format!("{}:{}: {invalid}", path.display(), invalid.line.max(1))
 }
 
 #[derive(Clone, Copy)]
@@ -35,7 +50,8 @@ pub fn read(manifest: &Node) -> Result<ManifestHpa, Invalid> {
         }
     }
     let mismatches = autoscaler::mismatched_targets(&object).iter().map(|error| locate(manifest, error)).collect();
-    Ok(ManifestHpa { autoscaler, mismatches })
+    let min_replicas_place = place(spec.get("minReplicas").unwrap_or(spec));
+    Ok(ManifestHpa { autoscaler, min_replicas_place, mismatches })
 }
 
 /// The rest of `metadata`, and `status`, do not change what the HPA does, so they may hold anything.

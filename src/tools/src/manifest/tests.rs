@@ -103,6 +103,33 @@ fn wakes_from_zero_when_the_minimum_is_zero() {
 }
 
 #[test]
+fn wakes_only_what_it_took_to_zero() {
+    let first_sync = |more, has_scaled_to_zero| {
+        let autoscaler = autoscaler(QUEUE, more);
+        let mut controller = Controller::new(&autoscaler).having_scaled_to_zero(has_scaled_to_zero);
+        let decision = controller.sync(SYNC_PERIOD, settled(0), &[Some(Usage { total: 10_000, pods: 0 })]);
+        (decision.replicas, decision.held_by)
+    };
+    assert_eq!(first_sync("minReplicas: 0", false), (0, Some(Hold::ScaledToZero)));
+    assert_eq!(first_sync("minReplicas: 0", true), (1, None));
+    assert_eq!(first_sync("minReplicas: 3", true), (3, Some(Hold::MinReplicas)));
+
+    let quick = autoscaler(QUEUE, "minReplicas: 0\n  behavior: {scaleDown: {stabilizationWindowSeconds: 0}}");
+    assert_eq!(run(&quick, 1, &[&[10.0], &[0.0], &[10.0]]), [(1, None), (0, None), (1, None)]);
+}
+
+#[test]
+fn a_percentage_of_zero_wakes_nothing() {
+    let (pods, percent) = ("{type: Pods, value: 1, periodSeconds: 1}", "{type: Percent, value: 900, periodSeconds: 1}");
+    for (select, policies) in [("Max", percent), ("Max", pods), ("Max", "BOTH"), ("Min", "BOTH"), ("Min", pods)] {
+        let policies = policies.replace("BOTH", &format!("{pods}, {percent}"));
+        let behavior = format!("behavior: {{scaleUp: {{selectPolicy: {select}, policies: [{policies}]}}}}");
+        let autoscaler = autoscaler(QUEUE, &format!("minReplicas: 0\n  {behavior}"));
+        assert_eq!(autoscaler.scales_up_by_percent(), run(&autoscaler, 0, &[&[90.0]])[0].0 == 0, "{behavior}");
+    }
+}
+
+#[test]
 fn thousandths_round_up_but_not_on_float_noise() {
     assert_eq!([0.1 + 0.2, 1.1, 1.0001, 1e-12, -0.0015].map(thousandths), [300, 1100, 1001, 0, -2]);
 }

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use tidegauge_catalog::{Files, Kinds, Loader};
+use tidegauge_engine::Catalog;
 use tidegauge_hpa::{Autoscaler, Metric, MetricKind, Reference, Target};
 use tidegauge_source::{
     Arguments, Context, Measure, Query, Reading, Registry, Selector, SettingErrors, Source, SourceError, Timing,
 };
 
 use super::report::SimulationResult;
-use super::{Dialect, Plan, Settings, Signal, Trace, run};
+use super::{Dialect, Plan, Settings, Signal, Trace, check_size, plan, run};
 
 const CONFIG: &str = "
 sources: {s: {queue: {}}}
@@ -20,6 +21,7 @@ metrics:
   queued: {source: s, queue: {}}
   active: {source: s, queue: {}}
   done: {source: s, queue: {}}
+  demand: {formula: 'peak(rate(done, 10s) + queued / 60, 2m)'}
   named: {signals: {waiting: queued, running: active, completed: done}, slotsPerPod: 4, keepWaitUnder: 30s}
 ";
 
@@ -69,6 +71,7 @@ fn settings() -> Settings {
     Settings {
         namespace: "shop".into(),
         replicas: 6,
+        is_stopped_by_hand: false,
         sync_period: Duration::from_secs(15),
         pod_startup: Duration::from_secs(10),
         pod_rate: Some(100.0),
@@ -79,11 +82,14 @@ fn settings() -> Settings {
     }
 }
 
-fn simulate(metric: &str, trace: &str, settings: &Settings) -> anyhow::Result<SimulationResult> {
+fn catalog() -> Catalog {
     let mut kinds = Kinds::default();
     kinds.add::<Queue>();
     let config = Loader::new(kinds, Context::default()).load::<()>(&Files::from_text("config.yaml", CONFIG));
-    let catalog = config.unwrap().catalog;
+    config.unwrap().catalog
+}
+
+fn autoscaler(metric: &str) -> Autoscaler {
     let asked = Metric {
         kind: MetricKind::External,
         name: metric.into(),
@@ -92,7 +98,7 @@ fn simulate(metric: &str, trace: &str, settings: &Settings) -> anyhow::Result<Si
         line: 1,
         places: Default::default(),
     };
-    let autoscaler = Autoscaler {
+    Autoscaler {
         name: "workers".into(),
         namespace: None,
         scale_target: Reference { api_version: None, kind: "Deployment".into(), name: "workers".into() },
@@ -100,11 +106,15 @@ fn simulate(metric: &str, trace: &str, settings: &Settings) -> anyhow::Result<Si
         max_replicas: 60,
         metrics: vec![asked],
         behavior: None,
-    };
+    }
+}
+
+fn simulate(metric: &str, trace: &str, settings: &Settings) -> anyhow::Result<SimulationResult> {
+    let (catalog, autoscaler) = (catalog(), autoscaler(metric));
     let plan = Plan::new(&catalog, &autoscaler, "hpa.yaml", settings)?;
     let dialect = Dialect { decimal_mark: None, time_zone: None };
     let trace = Trace::from_csv("trace.csv", trace.as_bytes(), &plan.columns, &dialect)?;
-    Ok(run(catalog, &autoscaler, plan, trace, settings)?.0)
+    Ok(run(&catalog, &autoscaler, plan, trace, settings)?.0)
 }
 
 #[test]
@@ -132,4 +142,16 @@ fn an_open_loop_and_a_pod_rate_of_zero_are_refused() {
     let refusal = |trace, settings| simulate("supplied", trace, &settings).err().unwrap().to_string();
     assert!(refusal("time,arrivals\n0,5\n60,5\n", Settings { pod_rate: None, ..settings() }).contains("--pod-rate"));
     assert!(refusal("time,arrivals,podRate\n0,5,1\n60,5,0\n", settings()).contains("`podRate` must be above 0"));
+}
+
+#[test]
+fn a_month_of_any_one_metric_is_within_the_limits() {
+    let trace = Trace::from_csv("trace.csv", b"time,arrivals\n0,1\n", &[], &Dialect::default()).unwrap();
+    let fits = |catalog: &Catalog, autoscaler: &Autoscaler| {
+        check_size(catalog, autoscaler, &trace, Duration::from_hours(31 * 24), Duration::from_secs(15)).is_ok()
+    };
+    for autoscaler in ["demand", "supplied", "named"].map(autoscaler) {
+        assert!(fits(&plan::read_by(&autoscaler, &catalog()), &autoscaler), "{:?}", autoscaler.metrics);
+        assert!(!fits(&catalog(), &autoscaler));
+    }
 }

@@ -21,7 +21,7 @@ use jiff::Timestamp;
 use tidegauge_source::Period;
 
 use self::chart::span;
-pub use self::plan::Plan;
+pub use self::plan::{Plan, catalog_for};
 use self::plan::{Probe, Reads};
 pub use self::plot::to_svg;
 use self::replay::Replay;
@@ -32,13 +32,15 @@ pub use self::trace::{DecimalMark, Dialect, Range, Trace, parse_moment};
 use tidegauge_engine::{Catalog, Clock, Code, Engine, HpaWatch, Request, WatchedHpa, WatchedWorkload};
 use tidegauge_hpa::{Autoscaler, Controller, MetricKind, Usage, Workload, thousandths};
 
-/// Together they keep a run to about a minute.
+/// A month fits both, with `keepWaitUnder` on all its signals.
 const MAX_SYNCS: u32 = 200_000;
-const MAX_READINGS: f64 = 5e6;
+const MAX_READINGS: f64 = 2e7;
 
 pub struct Settings {
     pub namespace: String,
     pub replicas: i32,
+    /// The workload starts at 0, and it was not the HPA that took it there.
+    pub is_stopped_by_hand: bool,
     pub sync_period: Duration,
     pub pod_startup: Duration,
     /// Jobs a second that a pod does. It closes the loop.
@@ -54,13 +56,15 @@ pub struct Settings {
 
 /// Returns the report, and notes on what was assumed or went wrong along the way.
 pub fn run(
-    catalog: Catalog,
+    catalog: &Catalog,
     autoscaler: &Autoscaler,
     plan: Plan,
     trace: Trace,
     settings: &Settings,
 ) -> anyhow::Result<(SimulationResult, Vec<String>)> {
+    let catalog = plan::read_by(autoscaler, catalog);
     let mut notes = trace.notes.clone();
+    notes.extend(about_zero(autoscaler, settings).map(String::from));
     let probes = plan.probes(&catalog, autoscaler, &trace, settings, &mut notes)?;
     check_size(&catalog, autoscaler, &trace, plan.fill_time + trace.duration(), settings.sync_period)?;
     let warm_up_syncs = plan.fill_time.div_duration_f64(settings.sync_period).ceil() as u32;
@@ -80,6 +84,24 @@ pub fn run(
         simulation.follow(&simulated, &mut notes).await
     })?;
     Ok((report, notes))
+}
+
+fn about_zero(autoscaler: &Autoscaler, settings: &Settings) -> Option<&'static str> {
+    if settings.is_stopped_by_hand {
+        Some(
+            "the workload stays at 0 replicas: an HPA wakes only what it took to zero itself (before Kubernetes 1.36, \
+             minReplicas: 0 was enough); leave out --replicas, or pass 1",
+        )
+    } else if autoscaler.min_replicas == 0 && autoscaler.scales_up_by_percent() {
+        Some("the workload never leaves 0 replicas, since any percentage of 0 is 0; scale up by a policy of type Pods")
+    } else if settings.replicas == 0 {
+        Some(
+            "the workload starts at 0 replicas as if the HPA had taken it there; from Kubernetes 1.36, one that is \
+             deployed with 0 replicas is never woken",
+        )
+    } else {
+        None
+    }
 }
 
 fn check_size(
@@ -135,9 +157,10 @@ impl Simulation<'_> {
 
     async fn follow(&self, autoscaler: &Autoscaler, notes: &mut Vec<String>) -> anyhow::Result<SimulationResult> {
         let end = self.replay.trace.duration();
-        let mut controller = Controller::new(autoscaler);
+        let mut controller = Controller::new(autoscaler).having_scaled_to_zero(!self.settings.is_stopped_by_hand);
         let (mut steps, mut held_by, mut first_scale_up) = (Vec::new(), BTreeMap::new(), None);
         let mut has_failed = vec![false; self.probes.len()];
+        let mut has_warned = false;
         for now in (0..).map(|sync| self.settings.sync_period * sync).take_while(|now| *now <= end) {
             self.replay.sleep_until(now).await;
             let time = now.as_secs_f64();
@@ -151,6 +174,11 @@ impl Simulation<'_> {
                     notes.push(format!("first failure at {}: {cause}", span(time)));
                 }
                 totals.push(total.ok());
+            }
+
+            if self.follows_pods && !has_warned && self.more_pods_may_not_help() {
+                has_warned = true;
+                notes.push(format!("first warning at {}: more pods may not help", span(time)));
             }
 
             let (replicas, ready) = self.pods_at(now);
@@ -194,6 +222,15 @@ impl Simulation<'_> {
         };
         let metric = autoscaler.metrics.first().map(|metric| metric.name.clone()).unwrap_or_default();
         Ok(SimulationResult { steps, summary, metric })
+    }
+
+    fn more_pods_may_not_help(&self) -> bool {
+        self.probes.iter().any(|probe| {
+            let Reads::Engine(selector) = &probe.reads else { return false };
+            let namespace = Some(self.settings.namespace.as_str());
+            let request = Request { metric: &probe.metric.name, namespace, selector, objects: None };
+            self.engine.last_estimate(&request).is_some_and(|estimate| estimate.more_pods_may_not_help)
+        })
     }
 
     /// The replicas, and how many of them are ready.

@@ -11,6 +11,7 @@ use super::replay::{ARRIVALS, LIMIT, POD_RATE, Signal};
 use super::{Settings, Trace};
 use tidegauge_engine::{self as engine, Catalog, NAMESPACE_PLACEHOLDER, Origin};
 use tidegauge_hpa::{self as hpa, Autoscaler, MetricKind, Target};
+use tidegauge_server::Config;
 
 /// What an HPA needs from the config. Names are in lower case.
 #[derive(Default)]
@@ -24,7 +25,7 @@ pub struct Plan {
     /// Until all their time windows are full.
     pub(super) fill_time: Duration,
     has_floor: bool,
-    /// What the model service publishes: the `--feed`s, and the signals that a source supplies to `keepWaitUnder`.
+    /// What the model service publishes: the `--feed`s, and the signals of `keepWaitUnder` that have a source.
     pub(super) feeds: BTreeMap<String, Signal>,
     /// The shortest `keepWaitUnder` among the metrics.
     pub(super) wait_target: Option<Duration>,
@@ -122,9 +123,9 @@ impl Plan {
                 let margin = metric.sampling_step().unwrap_or_default() * 10;
                 self.fill_time = self.fill_time.max(metric.fill_time() + margin);
             }
-            Origin::KeepWaitUnder { settings, .. } => {
-                for (signal, input) in metric.supplied_signals() {
-                    self.feeds.insert(input.name.to_lowercase(), signal.into());
+            Origin::KeepWaitUnder { settings, inputs } => {
+                for (given, input) in settings.signals.iter().zip(inputs).filter(|(_, input)| input.query().is_some()) {
+                    self.feeds.insert(input.name.to_lowercase(), given.signal.into());
                 }
                 let wait = settings.goal.wait;
                 self.wait_target = Some(self.wait_target.map_or(wait, |other| other.min(wait)));
@@ -164,6 +165,17 @@ impl Plan {
                     continue;
                 }
             };
+            if let Some(Origin::KeepWaitUnder { settings: own, .. }) = catalog.get(name).map(|metric| &metric.origin) {
+                if asked.target != Target::ONE_PER_POD {
+                    notes.push(format!("{name} is a number of pods, so its target should be `averageValue: 1`"));
+                }
+                let modelled = settings.slots_per_pod;
+                if let Some(slots) = own.goal.slots_per_pod.filter(|slots| *slots != f64::from(modelled)) {
+                    notes.push(format!(
+                        "{name} has slotsPerPod: {slots}, but a pod here has {modelled}; pass --slots-per-pod"
+                    ));
+                }
+            }
             if asked.is_per_pod() && trace.has_column(name) {
                 let example =
                     if matches!(asked.target, Target::Utilization(_)) { " (6 pods at 50% is 300)" } else { "" };
@@ -207,6 +219,27 @@ impl Plan {
         }
         Ok(())
     }
+}
+
+/// That of the namespace's own objects if the HPA reads one of them, else the central one.
+pub fn catalog_for<'a>(config: &'a Config, autoscaler: &Autoscaler, namespace: &str) -> anyhow::Result<&'a Catalog> {
+    let Some(own) = config.team_catalogs.get(namespace) else { return Ok(&config.catalog) };
+    let names = || autoscaler.metrics.iter().map(|asked| &asked.name);
+    let Some(own_name) = names().find(|name| own.has_name(name)) else { return Ok(&config.catalog) };
+    if let Some(central) = names().find(|name| !own.has_name(name) && config.catalog.has_name(name)) {
+        bail!(
+            "the HPA reads the Metric {own_name} and the central metric {central}, and one run takes only one of the two \
+             kinds; for this run, define both in the same way"
+        );
+    }
+    Ok(own)
+}
+
+/// The metrics that the HPA depends on. The engine would sample the time windows of all others too.
+pub(super) fn read_by(autoscaler: &Autoscaler, catalog: &Catalog) -> Catalog {
+    let asked = autoscaler.metrics.iter().filter_map(|asked| catalog.get(&asked.name));
+    let names: BTreeSet<&str> = asked.flat_map(dependencies).map(|(metric, _)| metric.name.as_str()).collect();
+    Catalog::new(catalog.metrics().iter().filter(|metric| names.contains(metric.name.as_str())).cloned().collect())
 }
 
 /// How many values are worked out in a second with nobody asking, and how many for one sync.

@@ -25,10 +25,12 @@ pub const LIMIT: &str = "limit";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Signal {
     /// Jobs waiting
+    #[value(alias = "waiting")]
     Backlog,
     /// A counter of the jobs that have come
     Arrived,
     /// Seconds that the oldest job has waited
+    #[value(alias = "age")]
     Wait,
     /// A counter of the jobs that are done
     Completed,

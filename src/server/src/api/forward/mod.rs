@@ -167,7 +167,7 @@ impl Forwarder {
         Ok(())
     }
 
-    fn upstream(&self, group: Group) -> Option<Arc<Upstream>> {
+    pub(super) fn upstream(&self, group: Group) -> Option<Arc<Upstream>> {
         let forward = self.current.load();
         match group {
             Group::External => forward.external.clone(),
