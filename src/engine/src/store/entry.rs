@@ -24,6 +24,8 @@ use crate::snapshot::Snapshot;
 const QUICK: Duration = Duration::from_millis(150);
 /// Such a call is timed to end at most this long before that read.
 const LONGEST_MARGIN: Duration = Duration::from_secs(2);
+/// While the source is crowded it is put off by this much at a time, until that read is due.
+const CROWDED_PAUSE: Duration = Duration::from_millis(100);
 /// After two syncs of an HPA with no call, how quick the last one was says little about the next.
 const LONG_UNCALLED: Duration = Duration::from_secs(30);
 /// A failure is not kept for longer than this, however long the `interval`.
@@ -289,13 +291,18 @@ impl Entry {
                 if !state.was_slow() || has_called_since || last_read.elapsed() >= LONGEST_GAP {
                     return false;
                 }
+                let now = Instant::now();
                 match state.read_ahead_at(at + state.interval) {
-                    Some(due) if due <= Instant::now() => {
+                    Some(due) if due > now => due,
+                    Some(_) if state.call.has_room_to_spare(asker) => {
                         state.may_read_ahead = false;
-                        state.is_in_flight = state.call.has_room_to_spare(asker);
-                        return state.is_in_flight;
+                        state.is_in_flight = true;
+                        return true;
                     }
-                    Some(due) => due,
+                    Some(_) if state.pace.next_read().is_some_and(|next_read| now < *next_read.end()) => {
+                        now + CROWDED_PAUSE
+                    }
+                    Some(_) => return false,
                     None => last_read + LONGEST_GAP,
                 }
             };

@@ -29,21 +29,26 @@ async fn it_follows_the_pace_of_the_reads() {
 #[tokio::test(start_paused = true)]
 async fn a_thousand_slow_queries_fail_no_read_and_cost_at_most_two_calls_each() {
     const QUERIES: usize = 1000;
-    const ROUNDS: usize = 4;
-    let rig = Rig::new(&["m: {KEYED(<<queue>>)}"]);
-    rig.set("m", 7.0);
-    rig.delay("m", 0.5);
-    let mut rng = fastrand::Rng::with_seed(1);
-    let hpa = async |queue: usize, mut rng: fastrand::Rng| {
-        pass(15.0 * rng.f64()).await;
-        for _ in 0..ROUNDS {
-            assert_eq!(rig.selected("m", &format!("queue={queue}")).await, 7.0);
-            pass(12.0 + 3.0 * rng.f64()).await;
-        }
-    };
-    join_all((0..QUERIES).map(|queue| hpa(queue, rng.fork()))).await;
-    pass(600.0).await;
-    assert!(rig.calls("m") <= 2 * QUERIES * ROUNDS, "{}", rig.calls("m"));
+    const ROUNDS: usize = 3;
+    for jitter in [0.0, 3.0] {
+        let rig = Rig::new(&["m: {KEYED(<<queue>>)}"]);
+        rig.set("m", 7.0);
+        rig.delay("m", 0.5);
+        let mut rng = fastrand::Rng::with_seed(1);
+        let hpa = async |queue: usize, mut rng: fastrand::Rng| {
+            pass(15.0 * rng.f64()).await;
+            for _ in 0..ROUNDS {
+                let selector = format!("queue={queue}");
+                let (answer, ()) = tokio::join!(rig.ask("m", "shop", &selector), pass(15.0 - jitter * rng.f64()));
+                let answer = answer.unwrap();
+                assert_eq!(answer.total(), 7.0);
+                assert!(jitter > 0.0 || answer.provenance.state() == State::Fresh);
+            }
+        };
+        join_all((0..QUERIES).map(|queue| hpa(queue, rng.fork()))).await;
+        pass(600.0).await;
+        assert!(rig.calls("m") <= 2 * QUERIES * ROUNDS, "{}", rig.calls("m"));
+    }
 }
 
 #[tokio::test(start_paused = true)]
