@@ -6,6 +6,7 @@ use tidegauge_catalog::Kinds;
 
 use anyhow::{Context, ensure};
 
+use tidegauge_tools::import::keda::{Destination, Options};
 use tidegauge_tools::import::{Input, Notes, adapter, keda};
 
 const ADAPTER_EXAMPLES: &str = "\
@@ -16,6 +17,7 @@ Examples:
 const KEDA_EXAMPLES: &str = "\
 Examples:
   tidegauge import keda scaledobjects.yaml --hpa-out hpas.yaml >config.yaml
+  tidegauge import keda scaledobjects.yaml --hpa-out hpas.yaml --objects >metrics.yaml
   kubectl get scaledobjects,triggerauthentications,deployments,serviceaccounts,hpa -o yaml | tidegauge import keda -";
 
 const EXAMPLES: &str = "\
@@ -45,11 +47,17 @@ enum Adapter {
     /// Convert KEDA's ScaledObjects into metrics and plain HPAs
     #[command(after_help = KEDA_EXAMPLES)]
     Keda {
-        /// ScaledObjects, with their TriggerAuthentications, workloads and ConfigMaps; - for standard input
+        /// ScaledObjects, with their TriggerAuthentications, workloads, ConfigMaps and Secrets; - for standard input
         file: PathBuf,
         /// Write the HPAs that replace the ScaledObjects to this file
         #[arg(long, value_name = "FILE")]
         hpa_out: Option<PathBuf>,
+        /// Print MetricSources and Metrics for each ScaledObject's namespace, and not a config
+        #[arg(long)]
+        objects: bool,
+        /// Keep minReplicaCount 0, for a cluster that has the feature HPAScaleToZero
+        #[arg(long)]
+        scale_to_zero: bool,
     },
 }
 
@@ -60,13 +68,15 @@ pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
         Adapter::Prometheus { prometheus_url, .. } => {
             super::runtime()?.block_on(adapter::import(kinds, input, prometheus_url, &mut notes))
         }
-        Adapter::Keda { hpa_out, .. } => {
-            let imported = keda::import(kinds, &input, &mut notes)?;
+        Adapter::Keda { hpa_out, objects, scale_to_zero, .. } => {
+            let destination = if *objects { Destination::Objects } else { Destination::Config };
+            let options = Options { destination, scales_to_zero: *scale_to_zero };
+            let imported = keda::import(kinds, &input, options, &mut notes)?;
             match hpa_out {
                 Some(path) => write_hpas(path, file, &imported.hpas)?,
                 None => notes.add_step("the metrics have new names: add --hpa-out FILE for the HPAs that read them"),
             }
-            Ok(imported.config)
+            Ok(imported.definitions)
         }
     });
     // Before an error too, which a pasted character may explain.

@@ -1,7 +1,7 @@
 //! The Helm chart, the plain manifests and the certificate script.
 
 mod helm;
-mod kubelet;
+pub mod kubelet;
 mod plain;
 mod rendering;
 

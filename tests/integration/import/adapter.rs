@@ -97,7 +97,7 @@ async fn each_request_gets_the_number_of_the_adapters_own_query() {
     imported.says(&["<stdin>:3: rule: differs", "appears later"]);
     imported.says(&["differs: an HPA's metric selector no longer picks", "(depth_mean)"]);
     imported.says(&["must give queue exactly one value"]);
-    imported.says(&["rules converted: 7 fully, 2 partly, 0 not at all"]);
+    imported.says(&["rules converted: 3 fully, 6 partly, 0 not at all"]);
 
     let server = Tidegauge::builder(BINARY, &imported.config).standalone().await;
     let custom = CUSTOM.map(|(path, query)| (format!("/apis/custom.metrics.k8s.io/v1beta2/{path}"), query));

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{import_keda, scaled_object};
+use super::{import_keda, import_keda_with, scaled_object};
 
 const LIST: &str = "{type: redis, name: list, metadata: {address: 'redis.shop:6379', listName: jobs}}";
 
@@ -197,4 +197,48 @@ spec: {secretTargetRef: [{parameter: password, name: redis, key: password}]}
     let object = scaled_object("shop/web", &format!("triggers: [{}]", LIST.replace("name: list", reference)));
     let imported = import_keda(&(object + authentication)).await;
     assert_eq!(imported.parsed()["sources"]["redis"]["redis"]["password"]["file"], "/run/secrets/keda.redis/password");
+}
+
+#[tokio::test]
+async fn zero_replicas_are_kept_only_where_the_hpa_can_come_back() {
+    let with = |name: &str, spec: &str| scaled_object(&format!("shop/{name}"), &format!("{spec}, triggers: [{LIST}]"));
+    let scale_up =
+        |rules: &str| format!("advanced: {{horizontalPodAutoscalerConfig: {{behavior: {{scaleUp: {{{rules}}}}}}}}}");
+    let policy = |kind: &str| format!("policies: [{{type: {kind}, value: 4, periodSeconds: 15}}]");
+    let objects = [
+        with("zero", "minReplicaCount: 0"),
+        with("unsaid", "maxReplicaCount: 5"),
+        with("pods", &scale_up(&policy("Pods"))),
+        with("percent", &scale_up(&policy("Percent"))),
+        with("least", &scale_up("selectPolicy: Min")),
+        with("idle", "minReplicaCount: 2, idleReplicaCount: 0"),
+        scaled_object("shop/cpu", "triggers: [{type: cpu, metricType: Utilization, metadata: {value: '70'}}]"),
+    ];
+    let cases: [(&[&str], _); 2] = [(&[], [1, 1, 1, 1, 1, 2, 1]), (&["--scale-to-zero"], [0, 0, 0, 1, 1, 2, 1])];
+    for (flags, expected) in cases {
+        let imported = import_keda_with(flags, &objects.concat()).await;
+        let least: Vec<_> = imported.parsed_hpas().iter().map(|hpa| hpa["spec"]["minReplicas"].clone()).collect();
+        assert_eq!(least, expected, "{flags:?}");
+        imported.says(&["shop/idle: differs", "idleReplicaCount"]);
+        imported.says(&["shop/percent: differs", if flags.is_empty() { "--scale-to-zero" } else { "the type Pods" }]);
+    }
+}
+
+#[tokio::test]
+async fn fully_means_kedas_number_in_every_known_case() {
+    let query = |more: &str| {
+        let metadata = format!("serverAddress: 'http://prom.shop', query: up, threshold: '1'{more}");
+        format!("triggers: [{{type: prometheus, metadata: {{{metadata}}}}}]")
+    };
+    let cases = [
+        (format!("cooldownPeriod: 9, triggers: [{LIST}]"), true),
+        (query(", ignoreNullValues: 'false'"), true),
+        (query(""), false),
+        (format!("fallback: {{replicas: 3}}, triggers: [{LIST}]"), false),
+    ];
+    for (spec, is_full) in cases {
+        let imported = import_keda(&scaled_object("shop/web", &spec)).await;
+        imported.says(&[if is_full { "1 fully, 0 partly" } else { "0 fully, 1 partly" }]);
+        assert_eq!(imported.notes.contains("[another number]"), !is_full, "{}", imported.notes);
+    }
 }

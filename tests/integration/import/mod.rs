@@ -5,7 +5,11 @@ mod cluster;
 mod input;
 mod keda;
 mod keda_backends;
+mod keda_objects;
 mod keda_queues;
+#[cfg(any(feature = "postgres", feature = "rabbitmq"))]
+mod keda_servers;
+mod steps;
 
 use serde_json::Value;
 use tidegauge_lab::{Output, free_port, run, scratch, write_file};
@@ -69,9 +73,13 @@ async fn import_rules(rules: &str, url: &str) -> Imported {
 }
 
 async fn import_keda(objects: &str) -> Imported {
+    import_keda_with(&[], objects).await
+}
+
+async fn import_keda_with(flags: &[&str], objects: &str) -> Imported {
     let directory = scratch();
     let path = directory.path().join("hpas.yaml");
-    let output = import(&["keda", "-", "--hpa-out", path.to_str().unwrap()], objects).await;
+    let output = import(&[&["keda", "-", "--hpa-out", path.to_str().unwrap()], flags].concat(), objects).await;
     Imported::checked(output, std::fs::read_to_string(path).unwrap_or_default()).await
 }
 

@@ -18,11 +18,14 @@ pub struct Notes {
 #[derive(Default)]
 pub(super) struct Remarks {
     pub left_out: Vec<String>,
+    /// The cases in which the peer's number is not served.
+    pub other_numbers: Vec<String>,
     pub differences: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Converted {
+    /// The peer's number in every case that we know of.
     Fully,
     Partly,
     NotAtAll,
@@ -33,6 +36,16 @@ impl Remarks {
         push_new(&mut self.left_out, message.into());
     }
 
+    pub fn differs_in_number(&mut self, message: impl Into<String>) {
+        push_new(&mut self.other_numbers, message.into());
+    }
+
+    /// Whether something is left out, or may give another number than the peer.
+    pub fn has_losses(&self) -> bool {
+        !self.left_out.is_empty() || !self.other_numbers.is_empty()
+    }
+
+    /// For a difference that leaves the number as it is.
     pub fn differs(&mut self, message: impl Into<String>) {
         push_new(&mut self.differences, message.into());
     }
@@ -50,9 +63,11 @@ impl Converted {
 
 impl Notes {
     pub(super) fn add(&mut self, place: &str, subject: &str, remarks: Remarks) {
-        for (verdict, messages) in [("left out", remarks.left_out), ("differs", remarks.differences)] {
-            self.findings.extend(messages.iter().map(|message| format!("{place}: {subject}: {verdict}: {message}")));
-        }
+        let Remarks { left_out, other_numbers, differences } = remarks;
+        let lines = (left_out.iter().map(|message| format!("left out: {message}")))
+            .chain(other_numbers.iter().map(|message| format!("differs: {message} [another number]")))
+            .chain(differences.iter().map(|message| format!("differs: {message}")));
+        self.findings.extend(lines.map(|line| format!("{place}: {subject}: {line}")));
     }
 
     pub fn add_step(&mut self, step: impl fmt::Display) {

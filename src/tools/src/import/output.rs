@@ -54,6 +54,13 @@ impl Output {
         }
     }
 
+    /// What `check` would say against a file of these MetricSources and Metrics.
+    pub fn check_objects(&mut self, objects: &[Value]) -> Result<(), String> {
+        let text = documents(objects).map_err(|error| error.to_string())?;
+        let Err(problems) = self.loader.load::<Forward>(&Files::from_text("output", &text)) else { return Ok(()) };
+        Err(problems.iter().next().map(|first| format!("{}; fix: {}", first.message, first.fix)).unwrap_or_default())
+    }
+
     /// For a metric that has passed [`Self::check`].
     pub fn add(&mut self, metric: &Metric) {
         self.metrics.insert(metric.name.clone(), keys_with_source(metric, &mut self.sources));
@@ -95,6 +102,10 @@ pub fn free_name(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
 /// For keys that take a value or a list.
 pub fn one_or_many(mut values: Vec<Value>) -> Value {
     if values.len() == 1 { values.remove(0) } else { values.into() }
+}
+
+pub fn documents(values: &[Value]) -> anyhow::Result<String> {
+    Ok(values.iter().map(yaml).collect::<anyhow::Result<Vec<_>>>()?.join("---\n"))
 }
 
 pub fn yaml(value: &Value) -> anyhow::Result<String> {

@@ -1,7 +1,7 @@
 //! One metric of ours from all that the adapter serves under its name.
 //!
 //! The adapter puts a request's matchers inside the query, and we filter its result. For a sum the two agree if the
-//! series are served one by one, to be added up afterwards. Any other query keeps its served_query: the namespace becomes a
+//! series are served one by one, to be added up afterwards. Any other query keeps its form: the namespace becomes a
 //! placeholder, and a selector can use only the labels of the result.
 
 use std::collections::BTreeMap;
@@ -35,14 +35,14 @@ pub struct Conversion {
     pub served: Vec<usize>,
     pub resources: Vec<String>,
     pub left_out: Vec<(usize, String)>,
-    pub differences: Vec<(usize, String)>,
+    pub other_numbers: Vec<(usize, String)>,
 }
 
 impl Conversion {
     /// Takes back what was to be served.
     pub fn refuse(&mut self, cause: &str) {
         self.left_out.extend(self.served.drain(..).map(|index| (index, cause.into())));
-        self.differences.clear();
+        self.other_numbers.clear();
     }
 }
 
@@ -87,7 +87,7 @@ pub fn define(offers: &Offers<'_>, conversion: &mut Conversion) -> Option<Defini
     let is_shared = plans.iter().all(|plan| plan.served_query() == first);
     for plan in &plans {
         conversion.served.push(plan.index);
-        conversion.differences.extend(plan.differences(is_shared).into_iter().map(|cause| (plan.index, cause)));
+        conversion.other_numbers.extend(plan.other_numbers(is_shared).into_iter().map(|cause| (plan.index, cause)));
     }
     let ServedQuery { mut query, namespace_label } = if is_shared { first } else { union(&plans) };
     // With no `namespaceLabel`, the server takes an object's `namespace` label for its namespace. Where the rule maps
@@ -249,7 +249,8 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn differences(&self, is_shared: bool) -> Vec<String> {
+    /// The cases in which the adapter may serve another number.
+    fn other_numbers(&self, is_shared: bool) -> Vec<String> {
         let promql = self.promql.as_ref().ok();
         let kept = promql.and_then(Promql::kept_labels);
         let mut causes = Vec::new();

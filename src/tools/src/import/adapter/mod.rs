@@ -28,6 +28,7 @@ use super::output::{Metric, Output, Source, free_name};
 struct RuleRemarks {
     remarks: Remarks,
     left_out: BTreeMap<String, Vec<String>>,
+    other_numbers: BTreeMap<String, Vec<String>>,
     differences: BTreeMap<String, Vec<String>>,
     has_output: bool,
 }
@@ -133,12 +134,15 @@ async fn offers<'a>(
             };
             has_offer |= !replaced.is_empty();
             for earlier in replaced.into_iter().flatten() {
-                let cause = if earlier.index == index {
-                    "several series get this name. The adapter reads any one; the last by name is taken".into()
+                let remarks = &mut by_rule[earlier.index];
+                if earlier.index == index {
+                    let cause = "several series get this name. The adapter reads any one; the last by name is taken";
+                    remarks.other_numbers.entry(cause.into()).or_default().push(name.clone());
                 } else {
-                    format!("the rule on line {} gives this name too, and wins, as in the adapter", rule.line)
-                };
-                by_rule[earlier.index].differences.entry(cause).or_default().push(name.clone());
+                    let cause =
+                        format!("the rule on line {} gives this name too, and wins, as in the adapter", rule.line);
+                    remarks.differences.entry(cause).or_default().push(name.clone());
+                }
             }
         }
         if !has_offer {
@@ -155,21 +159,22 @@ fn record(name: &str, conversion: Conversion, by_rule: &mut [RuleRemarks]) {
     for (index, cause) in conversion.left_out {
         by_rule[index].left_out.entry(cause).or_default().push(name.into());
     }
-    for (index, cause) in conversion.differences {
-        by_rule[index].differences.entry(cause).or_default().push(name.into());
+    for (index, cause) in conversion.other_numbers {
+        by_rule[index].other_numbers.entry(cause).or_default().push(name.into());
     }
 }
 
 impl RuleRemarks {
     fn report(self, rule: &Rule, input: &Input, notes: &mut Notes) -> Converted {
-        let Self { mut remarks, left_out, differences, has_output } = self;
+        let Self { mut remarks, left_out, other_numbers, differences, has_output } = self;
         let with_names = |(cause, names): (String, Vec<String>)| {
             format!("{cause} ({})", list_some(names.iter().map(String::as_str)))
         };
         remarks.left_out.extend(left_out.into_iter().map(with_names));
+        remarks.other_numbers.extend(other_numbers.into_iter().map(with_names));
         remarks.differences.extend(differences.into_iter().map(with_names));
         rule.resources.remark(&mut remarks);
-        let outcome = Converted::of(has_output, !remarks.left_out.is_empty());
+        let outcome = Converted::of(has_output, remarks.has_losses());
         notes.add(&input.place(rule.line), if rule.api == Api::Custom { "rule" } else { "external rule" }, remarks);
         outcome
     }

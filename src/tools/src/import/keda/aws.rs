@@ -25,16 +25,16 @@ pub fn sign_in(trigger: &mut Trigger<'_>) -> Result<Option<Value>, Unfit> {
         if text_at(identity.node, "externalID").is_some() {
             trigger.remarks.differs("externalID is not sent, since the role is assumed with a service account's token");
         }
-        return Ok(Some(web_identity(trigger, role)));
+        return web_identity(trigger, role).map(Some);
     }
 
     let has_eks_identity = trigger.take_pod_identity("aws-eks").is_some();
     if owner == Some("operator") {
-        return Ok(Some(web_identity(trigger, None)));
+        return web_identity(trigger, None).map(Some);
     }
     let role = if has_eks_identity { workload_role(trigger)? } else { trigger.text(&["awsRoleArn"])? };
     if role.is_some() {
-        return Ok(Some(web_identity(trigger, role)));
+        return web_identity(trigger, role).map(Some);
     }
     access_key(trigger)
 }
@@ -50,19 +50,19 @@ fn access_key(trigger: &mut Trigger<'_>) -> Result<Option<Value>, Unfit> {
 }
 
 /// With no role, KEDA uses that of its own pod.
-fn web_identity(trigger: &mut Trigger<'_>, role: Option<&str>) -> Value {
+fn web_identity(trigger: &mut Trigger<'_>, role: Option<&str>) -> Result<Value, Unfit> {
     let Some(role) = role else {
-        trigger.steps.push(format!(
+        trigger.use_own_identity(format!(
             "give tidegauge's service account the AWS role of KEDA's operator, in the annotation {ROLE_ANNOTATION}; \
              with EKS Pod Identity, change webIdentity to podIdentity instead"
-        ));
-        return json!({"webIdentity": {}});
+        ))?;
+        return Ok(json!({"webIdentity": {}}));
     };
-    trigger.steps.push(format!(
+    trigger.use_own_identity(format!(
         "let the AWS role {role} trust tidegauge's service account, which needs the annotation {ROLE_ANNOTATION} to \
          get a token; tidegauge does not assume one role from another"
-    ));
-    json!({"webIdentity": {"roleArn": role}})
+    ))?;
+    Ok(json!({"webIdentity": {"roleArn": role}}))
 }
 
 fn workload_role<'a>(trigger: &Trigger<'a>) -> Result<Option<&'a str>, Unfit> {

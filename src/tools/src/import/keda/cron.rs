@@ -38,13 +38,16 @@ pub fn read(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
     if windows.iter().any(|(cron, _)| *cron != start.fields.join(" ")) {
         trigger.remarks.differs(
             "start and end are not a fixed time apart, so the floor has several windows. They are open whenever an \
-             end comes next, as in KEDA; one that spans the end of February has its leap year's length",
+             end comes next, as in KEDA",
         );
+        if !start.is_weekly() || !end.is_weekly() {
+            trigger.remarks.differs_in_number("a window that spans the end of February has its leap year's length");
+        }
     }
     if spans_a_clock_change(&start, &end, zone) {
-        trigger
-            .remarks
-            .differs("a window that spans a daylight-saving change closes an hour earlier or later than in KEDA");
+        trigger.remarks.differs_in_number(
+            "a window that spans a daylight-saving change closes an hour earlier or later than in KEDA",
+        );
     }
     let window = |(cron, duration): (String, SignedDuration)| json!({"cron": cron, "duration": written(duration), "timeZone": zone, "value": replicas});
     let floor: Vec<Value> = windows.into_iter().map(window).collect();

@@ -38,9 +38,7 @@ pub fn read(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
         }
     }
     if trigger.kind() == "external-push" {
-        trigger
-            .remarks
-            .differs("the scaler is polled; its pushes only wake a workload from zero, which an HPA does not do");
+        trigger.remarks.differs("the scaler is polled; its pushes, which only wake a workload from zero, are not used");
     }
     Ok(Reading::new("grpc", settings, keys, target))
 }

@@ -37,7 +37,12 @@ pub fn resource_metric(trigger: &mut Trigger<'_>, resource: &str, metric_type: O
 }
 
 /// `None` for a paused ScaledObject, which an HPA would set going.
-pub fn manifest(scaled: &Node, metrics: Vec<Value>, remarks: &mut Remarks) -> Result<Option<Value>, Unfit> {
+pub fn manifest(
+    scaled: &Node,
+    metrics: Vec<Value>,
+    scales_to_zero: bool,
+    remarks: &mut Remarks,
+) -> Result<Option<Value>, Unfit> {
     if is_switched_on(scaled, "paused") || annotation(scaled, "paused-replicas").is_some() {
         remarks.leave_out("its HPA, since it is paused and an HPA cannot be");
         return Ok(None);
@@ -49,12 +54,7 @@ pub fn manifest(scaled: &Node, metrics: Vec<Value>, remarks: &mut Remarks) -> Re
     if most < least.max(1) {
         return Err("maxReplicaCount is below minReplicaCount, or 0".into());
     }
-    // With CPU and memory alone, KEDA does not scale to zero either.
-    if (least == 0 || count("idleReplicaCount")?.is_some()) && metrics.iter().any(|metric| metric["type"] == "External")
-    {
-        let key = if least == 0 { "minReplicaCount 0" } else { "idleReplicaCount" };
-        remarks.differs(format!("an HPA does not scale to zero ({key}); its minReplicas is {}", least.max(1)));
-    }
+    let has_idle_count = count("idleReplicaCount")?.is_some();
 
     let (namespace, name) = identity(scaled);
     let target = spec.require("scaleTargetRef")?;
@@ -90,7 +90,48 @@ pub fn manifest(scaled: &Node, metrics: Vec<Value>, remarks: &mut Remarks) -> Re
             ));
         }
     }
+    // With CPU and memory alone, KEDA does not scale to zero either.
+    if !metrics.iter().any(is_external) {
+        return Ok(Some(hpa));
+    }
+    if least > 0 {
+        if has_idle_count {
+            remarks.differs(format!("an HPA has no idleReplicaCount; its minReplicas is {least}"));
+        }
+    } else if !scales_to_zero {
+        remarks.differs(
+            "its HPA does not scale to zero (minReplicaCount 0), and has minReplicas 1; add --scale-to-zero if the \
+             cluster has the feature HPAScaleToZero",
+        );
+    } else if !can_leave_zero(&hpa["spec"]["behavior"]["scaleUp"]) {
+        remarks.differs(
+            "its HPA has minReplicas 1, since its behavior.scaleUp would never add a pod to none; that takes a policy \
+             of the type Pods",
+        );
+    } else {
+        hpa["spec"]["minReplicas"] = 0.into();
+        if !metrics.iter().all(is_external) {
+            remarks
+                .differs("its HPA keeps one replica for as long as that uses any CPU or memory, where KEDA does not");
+        }
+    }
     Ok(Some(hpa))
+}
+
+fn is_external(metric: &Value) -> bool {
+    metric["type"] == "External"
+}
+
+/// KEDA starts the first pod itself. An HPA's policy has to allow it, and any percentage of 0 is 0.
+fn can_leave_zero(scale_up: &Value) -> bool {
+    let adds_pods = |policy: &Value| policy["type"] == "Pods";
+    // The default policies are one of each type.
+    let policies = scale_up["policies"].as_array();
+    match scale_up["selectPolicy"].as_str() {
+        Some("Disabled") => false,
+        Some("Min") => policies.is_some_and(|policies| policies.iter().all(adds_pods)),
+        _ => policies.is_none_or(|policies| policies.iter().any(adds_pods)),
+    }
 }
 
 fn annotation<'a>(scaled: &'a Node, name: &str) -> Option<&'a str> {

@@ -43,7 +43,7 @@ pub fn prometheus(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
             );
         }
         // Nobody chose this default, and it shrinks a service whose series vanishes at its peak.
-        None => trigger.remarks.differs(
+        None => trigger.remarks.differs_in_number(
             "KEDA reads an empty result as 0 by default (ignoreNullValues). Here it is an error, on which the HPA \
              holds; add `whenNoData: 0` if nothing means idle",
         ),
@@ -63,12 +63,19 @@ pub fn metrics_api(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
     let mut keys = json!({"path": format!("{}{query}", address.url.path())});
     let location = trigger.literal("valueLocation")?;
     match trigger.text(&["format"])?.unwrap_or("json") {
-        "json" => value_location::translate(location, &mut keys)?,
+        "json" => {
+            value_location::translate(location, &mut keys)?;
+            if location.contains("#(") {
+                trigger
+                    .remarks
+                    .differs_in_number("several matches of valueLocation are an error, where KEDA takes the first");
+            }
+        }
         "prometheus" => {
             keys["series"] = location.into();
-            trigger
-                .remarks
-                .differs("if several series match valueLocation, KEDA takes the first, and the HPA now their sum");
+            trigger.remarks.differs_in_number(
+                "if several series match valueLocation, KEDA takes the first, and the HPA now their sum",
+            );
         }
         other => return Err(format!("the format {other} is not read; JSON and Prometheus text are").into()),
     }
@@ -104,7 +111,7 @@ fn cloud_sign_in(trigger: &mut Trigger<'_>) -> Result<Option<Value>, Unfit> {
         Some("private") => trigger.require("azureManagedPrometheusResourceURL")?,
         Some(_) => return Err("its cloud is not one that has Azure's managed Prometheus".into()),
     };
-    Ok(Some(sign_in::azure(trigger, identity, scope)))
+    sign_in::azure(trigger, identity, scope).map(Some)
 }
 
 fn connection(trigger: &mut Trigger<'_>, address: &Address, url: &str, auth: Option<Value>) -> Result<Value, Unfit> {

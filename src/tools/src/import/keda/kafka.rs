@@ -42,7 +42,7 @@ fn offset_reset(trigger: &mut Trigger<'_>, keys: &mut Value) -> Result<(), Unfit
     if let Some(policy) = policy {
         keys["offsetReset"] = policy.into();
     }
-    trigger.remarks.differs(match (policy, is_zero) {
+    trigger.remarks.differs_in_number(match (policy, is_zero) {
         (Some("earliest"), false) => "records that have expired do not count, where KEDA counts them",
         (Some("earliest"), true) => "the records of a partition with no committed offset count, where KEDA gives 0",
         (_, false) => "a group with no committed offset has no data, where KEDA gives 1 for each partition",
@@ -55,18 +55,18 @@ fn offset_reset(trigger: &mut Trigger<'_>, keys: &mut Value) -> Result<(), Unfit
 fn remark_on_caps(trigger: &mut Trigger<'_>) -> Result<(), Unfit> {
     let allows_idle = trigger.flag("allowIdleConsumers")? == Some(true);
     if trigger.flag("limitToPartitionsWithLag")? == Some(true) {
-        trigger.remarks.differs(
+        trigger.remarks.differs_in_number(
             "limitToPartitionsWithLag is not applied, so the HPA may add idle consumers; keep its maxReplicas within \
              the number of partitions",
         );
     } else if !allows_idle {
-        trigger.remarks.differs(
+        trigger.remarks.differs_in_number(
             "KEDA caps the lag at one replica for each partition, and tidegauge does not; keep the HPA's maxReplicas \
              within the number of partitions",
         );
     }
     if trigger.flag("excludePersistentLag")? == Some(true) {
-        trigger.remarks.differs("excludePersistentLag is not applied: the lag of a stuck partition counts");
+        trigger.remarks.differs_in_number("excludePersistentLag is not applied: the lag of a stuck partition counts");
     }
     Ok(())
 }
@@ -80,6 +80,7 @@ fn connection(trigger: &mut Trigger<'_>) -> Result<Value, Unfit> {
     for (host, _) in brokers.iter().filter_map(|broker| broker.rsplit_once(':')) {
         trigger.check_host(host);
     }
+    trigger.check_unknown_host("each address that the Kafka brokers advertise to the clients");
     let mut settings = json!({"brokers": brokers});
     if let Some(sasl) = sasl(trigger)? {
         settings["sasl"] = sasl;

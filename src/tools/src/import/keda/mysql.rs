@@ -4,9 +4,10 @@ use std::sync::LazyLock;
 
 use percent_encoding::percent_decode_str;
 use regex::Regex;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::database::{self, Database};
+use super::objects::Origin;
 use super::target::Reading;
 use super::trigger::Trigger;
 use super::unfit::Unfit;
@@ -22,19 +23,43 @@ static CONNECTION: LazyLock<Regex> = LazyLock::new(|| {
 
 pub fn read(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
     trigger.prefer_authentication(&["connectionString", "password"]);
-    let connection = trigger.text(&["connectionString"])?;
-    let database = match connection {
-        Some(connection) => parse(connection)?,
-        None => Database {
-            server: Database::server(trigger.require("host")?, trigger.require("port")?),
-            name: trigger.text(&["dbName"])?.unwrap_or_default().into(),
-            ..Database::default()
-        },
+    trigger.postpone_environment(&["username"]);
+    let settings = match trigger.origin(&["connectionString"]) {
+        None => from_parts(trigger)?,
+        Some(Origin::Inline(connection)) => settings(trigger, &parse(connection)?)?,
+        Some(origin) => referred_to(trigger, origin)?,
     };
-    let mut settings = database.settings(trigger, "mysql")?;
-    if connection.is_none() {
-        database::add_login(trigger, "username", &mut settings)?;
+    let keys = database::query(trigger)?;
+    Ok(Reading::new("mysql", settings, keys, trigger.number("queryValue")?))
+}
+
+/// For a connection string that stays where it is.
+fn referred_to(trigger: &mut Trigger<'_>, origin: Origin<'_>) -> Result<Value, Unfit> {
+    let mut settings = json!({"connectionString": trigger.reference("connection", origin)});
+    if let Some(database) = database::inspect(trigger, origin, parse)? {
+        add_tls(trigger, &database, &mut settings)?;
     }
+    Ok(settings)
+}
+
+fn from_parts(trigger: &mut Trigger<'_>) -> Result<Value, Unfit> {
+    let database = Database {
+        server: Database::server(trigger.require("host")?, trigger.require("port")?),
+        name: trigger.text(&["dbName"])?.unwrap_or_default().into(),
+        ..Database::default()
+    };
+    let mut settings = settings(trigger, &database)?;
+    database::add_login(trigger, "username", &mut settings)?;
+    Ok(settings)
+}
+
+fn settings(trigger: &mut Trigger<'_>, database: &Database) -> Result<Value, Unfit> {
+    let mut settings = database.settings(trigger, "mysql")?;
+    add_tls(trigger, database, &mut settings)?;
+    Ok(settings)
+}
+
+fn add_tls(trigger: &mut Trigger<'_>, database: &Database, settings: &mut Value) -> Result<(), Unfit> {
     match database.tls_mode.as_deref() {
         None | Some("false" | "0") => {}
         Some("true" | "1") => settings["tls"] = json!({}),
@@ -47,8 +72,7 @@ pub fn read(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
         }
         Some(_) => return Err("the tls of its connectionString is not true, false, skip-verify or preferred".into()),
     }
-    let keys = database::query(trigger)?;
-    Ok(Reading::new("mysql", settings, keys, trigger.number("queryValue")?))
+    Ok(())
 }
 
 fn parse(connection: &str) -> Result<Database, Unfit> {

@@ -27,7 +27,7 @@ pub fn read(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
         "KEDA reads the monitoring port, and tidegauge connects as a client, to what is taken to be {url}; give the \
          source the login and TLS that your clients use"
     ));
-    trigger.remarks.differs("a paused consumer gives 0, where KEDA counts its messages");
+    trigger.remarks.differs_in_number("a paused consumer gives 0, where KEDA counts its messages");
 
     let mut settings = json!({"url": url});
     let name = trigger.text(&["account"])?;

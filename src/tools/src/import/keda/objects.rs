@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::import::input::{Input, at, entries_at, text_at};
+use super::secrets;
+use crate::import::input::{Input, at, text_at};
 use crate::manifest::Node;
 
 /// Where a value is kept.
@@ -24,11 +25,19 @@ pub struct Objects<'a> {
     input: &'a Input,
     /// By kind, namespace and name.
     named: HashMap<(&'a str, &'a str, &'a str), &'a Node>,
+    /// The values of each Secret, by namespace and name.
+    secrets: HashMap<(&'a str, &'a str), HashMap<&'a str, String>>,
 }
 
 /// The namespace and the name.
 pub fn identity(object: &Node) -> (&str, &str) {
     (text_at(object, "metadata.namespace").unwrap_or("default"), text_at(object, "metadata.name").unwrap_or_default())
+}
+
+pub fn is_object_name(name: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    let is_part = |part: &str| !part.is_empty() && part.bytes().all(is_allowed) && part.trim_matches('-') == part;
+    name.split('.').all(is_part)
 }
 
 impl<'a> Objects<'a> {
@@ -42,7 +51,10 @@ impl<'a> Objects<'a> {
             };
             Some(((kind, namespace, identity(object).1), object))
         };
-        Self { input, named: input.objects().filter_map(keyed).collect() }
+        let named: HashMap<_, _> = input.objects().filter_map(keyed).collect();
+        let secrets = named.iter().filter(|((kind, ..), _)| *kind == "Secret");
+        let secrets = secrets.map(|((_, namespace, name), secret)| ((*namespace, *name), secrets::values(secret)));
+        Self { input, secrets: secrets.collect(), named }
     }
 
     /// With their kinds.
@@ -61,6 +73,18 @@ impl<'a> Objects<'a> {
         value.map_or(Origin::Elsewhere("a ConfigMap that is not in the input"), Origin::Inline)
     }
 
+    /// The value, if the input has it. It may be a credential.
+    pub fn reveal<'b>(&'b self, origin: Origin<'b>) -> Option<&'b str> {
+        match origin {
+            Origin::Inline(text) => Some(text),
+            Origin::Secret { namespace, name, key } => {
+                let secret = [namespace, ""].into_iter().find_map(|namespace| self.secrets.get(&(namespace, name)))?;
+                secret.get(key).map(|value| value.trim())
+            }
+            Origin::Variable(_) | Origin::Elsewhere(_) => None,
+        }
+    }
+
     /// The pod spec of the workload that `scaled` scales.
     pub fn pod_spec(&self, scaled: &Node) -> Option<&'a Node> {
         let target = at(scaled, "spec.scaleTargetRef")?;
@@ -77,9 +101,7 @@ impl<'a> Objects<'a> {
             let container = containers.find(|container| wanted.is_none() || text_at(container, "name") == wanted)?;
             match container.list("env").ok()?.iter().rfind(|variable| text_at(variable, "name") == Some(name)) {
                 Some(variable) => self.defined(namespace, variable),
-                None => {
-                    container.list("envFrom").ok()?.iter().rev().find_map(|from| self.imported(namespace, from, name))
-                }
+                None => self.imported(namespace, container.list("envFrom").ok()?, name),
             }
         };
         find().unwrap_or(Origin::Variable(name))
@@ -95,10 +117,27 @@ impl<'a> Objects<'a> {
         }
     }
 
-    /// Through an entry of `envFrom`.
-    fn imported(&self, namespace: &'a str, from: &Node, variable: &str) -> Option<Origin<'a>> {
-        let key = variable.strip_prefix(text_at(from, "prefix").unwrap_or_default())?;
-        let map = self.get("ConfigMap", namespace, text_at(from, "configMapRef.name")?)?;
-        entries_at(map, "data").ok()?.iter().find(|entry| entry.key() == key)?.text().ok().map(Origin::Inline)
+    /// Through `envFrom`, whose last entry wins.
+    fn imported(&self, namespace: &'a str, entries: &'a [Node], variable: &'a str) -> Option<Origin<'a>> {
+        // What the entries that are not in the input would give.
+        let mut unseen = Vec::new();
+        for from in entries.iter().rev() {
+            let Some(key) = variable.strip_prefix(text_at(from, "prefix").unwrap_or_default()) else { continue };
+            let (object, origin) = match (text_at(from, "secretRef.name"), text_at(from, "configMapRef.name")) {
+                (Some(name), _) => (self.get("Secret", namespace, name), Origin::Secret { namespace, name, key }),
+                (_, Some(name)) => (self.get("ConfigMap", namespace, name), self.in_config_map(namespace, name, key)),
+                _ => continue,
+            };
+            if self.reveal(origin).is_some() {
+                return Some(origin);
+            }
+            if object.is_none() {
+                unseen.push(origin);
+            }
+        }
+        match unseen[..] {
+            [only @ Origin::Secret { .. }] => Some(only),
+            _ => None,
+        }
     }
 }

@@ -4,9 +4,10 @@ use std::sync::LazyLock;
 
 use percent_encoding::percent_decode_str;
 use regex::Regex;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::database::{self, Database};
+use super::objects::Origin;
 use super::target::Reading;
 use super::trigger::Trigger;
 use super::unfit::Unfit;
@@ -24,25 +25,49 @@ pub fn read(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
         return Err("it logs in with an Azure token, and the postgres source with a password or a certificate".into());
     }
     trigger.prefer_authentication(&["connection", "host", "port", "userName", "dbName", "sslmode", "password"]);
-    let connection = trigger.text(&["connection"])?;
-    let database = match connection {
-        Some(connection) => parse(connection)?,
-        None => Database {
-            server: Database::server(trigger.require("host")?, trigger.require("port")?),
-            name: trigger.require("dbName")?.into(),
-            tls_mode: Some(trigger.require("sslmode")?.into()),
-            ..Database::default()
-        },
+    let settings = match trigger.origin(&["connection"]) {
+        None => from_parts(trigger)?,
+        Some(Origin::Inline(connection)) => settings(trigger, &parse(connection)?)?,
+        Some(origin) => referred_to(trigger, origin)?,
     };
-    let mut settings = database.settings(trigger, "postgres")?;
-    if connection.is_none() {
-        database::add_login(trigger, "userName", &mut settings)?;
-    }
+    let keys = database::query(trigger)?;
+    Ok(Reading::new("postgres", settings, keys, trigger.number("targetQueryValue")?))
+}
+
+/// For a connection string that stays where it is.
+fn referred_to(trigger: &mut Trigger<'_>, origin: Origin<'_>) -> Result<Value, Unfit> {
+    let mut settings = json!({"connectionString": trigger.reference("connection", origin)});
+    let Some(database) = database::inspect(trigger, origin, parse)? else {
+        trigger.remarks.differs(
+            "if its connection has no sslmode, KEDA tries TLS and this source does not; set tls to have it. With TLS \
+             the certificate is always checked; for a private CA, set tls.ca",
+        );
+        return Ok(settings);
+    };
     if uses_tls(trigger, database.tls_mode.as_deref())? {
         settings["tls"] = json!({});
     }
-    let keys = database::query(trigger)?;
-    Ok(Reading::new("postgres", settings, keys, trigger.number("targetQueryValue")?))
+    Ok(settings)
+}
+
+fn from_parts(trigger: &mut Trigger<'_>) -> Result<Value, Unfit> {
+    let database = Database {
+        server: Database::server(trigger.require("host")?, trigger.require("port")?),
+        name: trigger.require("dbName")?.into(),
+        tls_mode: Some(trigger.require("sslmode")?.into()),
+        ..Database::default()
+    };
+    let mut settings = settings(trigger, &database)?;
+    database::add_login(trigger, "userName", &mut settings)?;
+    Ok(settings)
+}
+
+fn settings(trigger: &mut Trigger<'_>, database: &Database) -> Result<Value, Unfit> {
+    let mut settings = database.settings(trigger, "postgres")?;
+    if uses_tls(trigger, database.tls_mode.as_deref())? {
+        settings["tls"] = json!({});
+    }
+    Ok(settings)
 }
 
 fn uses_tls(trigger: &mut Trigger<'_>, mode: Option<&str>) -> Result<bool, Unfit> {

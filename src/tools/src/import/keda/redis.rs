@@ -28,7 +28,9 @@ fn stream(trigger: &mut Trigger<'_>) -> Result<(Value, Option<f64>), Unfit> {
     }
     let (measure, target) = match trigger.number("lagCount")?.filter(|lag: &f64| *lag != 0.0) {
         Some(lag) => {
-            trigger.remarks.differs("until the group exists there is no data, where KEDA gives the stream's length");
+            trigger
+                .remarks
+                .differs_in_number("until the group exists there is no data, where KEDA gives the stream's length");
             ("waiting", Some(lag))
         }
         None => ("running", trigger.number("pendingEntriesCount")?),
@@ -37,6 +39,7 @@ fn stream(trigger: &mut Trigger<'_>) -> Result<(Value, Option<f64>), Unfit> {
 }
 
 fn connection(trigger: &mut Trigger<'_>, kind: &str) -> Result<Value, Unfit> {
+    trigger.postpone_environment(&["address", "addresses", "sentinelUsername", "sentinelPassword", "sentinelMaster"]);
     let is_cluster = kind.contains("cluster");
     let is_sentinel = kind.contains("sentinel");
     let mut addresses = addresses(trigger)?;
@@ -45,6 +48,9 @@ fn connection(trigger: &mut Trigger<'_>, kind: &str) -> Result<Value, Unfit> {
     }
     let urls = addresses.iter().map(|address| address.text().into());
     let mut settings = json!({"url": one_or_many(urls.collect())});
+    if is_cluster || is_sentinel {
+        trigger.check_unknown_host("each node of the Redis");
+    }
     if is_cluster {
         settings["cluster"] = true.into();
     } else if let Some(database) = trigger.number::<u32>("databaseIndex")?.filter(|database| *database > 0) {

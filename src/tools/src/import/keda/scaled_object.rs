@@ -5,12 +5,14 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 use tidegauge_source::is_namespace;
 
-use super::objects::{Objects, identity};
+use super::destination::Destination;
+use super::objects::{Objects, identity, is_object_name};
+use super::options::Options;
 use super::scaler::Scaler;
 use super::target::{Reading, Target};
 use super::trigger::Trigger;
 use super::unfit::Unfit;
-use super::{formula, hpa};
+use super::{formula, hpa, team_objects};
 use crate::import::input::{Input, at, entries_at, text_at};
 use crate::import::notes::{Notes, Remarks};
 use crate::import::output::{Metric, Output, free_name, yaml};
@@ -44,8 +46,9 @@ pub struct ScaledObject<'a> {
     subject: &'a str,
     /// The kinds of source that this build has.
     sources: &'a [&'a str],
+    options: Options,
     modifiers: Option<&'a Node>,
-    metrics: Vec<Metric>,
+    pub metrics: Vec<Metric>,
     /// The metric of each trigger that has a name.
     named: HashMap<&'a str, String>,
     hpa_metrics: Vec<Value>,
@@ -62,6 +65,7 @@ impl<'a> ScaledObject<'a> {
         input: &'a Input,
         subject: &'a str,
         sources: &'a [&'a str],
+        options: Options,
     ) -> Self {
         Self {
             node,
@@ -69,6 +73,7 @@ impl<'a> ScaledObject<'a> {
             input,
             subject,
             sources,
+            options,
             modifiers: formula::modifiers(node),
             metrics: Vec::new(),
             named: HashMap::new(),
@@ -80,9 +85,13 @@ impl<'a> ScaledObject<'a> {
         }
     }
 
-    /// Adds its metrics to `output`, or none on an error, and returns its HPA.
+    /// Fills `metrics`, each checked by `output`, and returns its HPA.
     pub fn convert(&mut self, output: &mut Output, notes: &mut Notes) -> Result<Option<String>, Unfit> {
-        if !identity(self.node).1.split('.').all(is_namespace) {
+        let (namespace, name) = identity(self.node);
+        if !is_namespace(namespace) {
+            return Err("metadata.namespace is not the name of a namespace".into());
+        }
+        if !is_object_name(name) {
             return Err("metadata.name is not the name of an object".into());
         }
         for node in self.node.require("spec")?.list("triggers")? {
@@ -95,7 +104,8 @@ impl<'a> ScaledObject<'a> {
             return Err("no trigger converts, so it has no HPA".into());
         }
         self.remark_on_keys()?;
-        let hpa = hpa::manifest(self.node, std::mem::take(&mut self.hpa_metrics), &mut self.remarks)?;
+        let metrics = std::mem::take(&mut self.hpa_metrics);
+        let hpa = hpa::manifest(self.node, metrics, self.options.scales_to_zero, &mut self.remarks)?;
         let mut hpa = hpa.as_ref().map(yaml).transpose()?;
         if let Some(hpa) = &mut hpa
             && !self.lost_triggers.is_empty()
@@ -105,7 +115,6 @@ impl<'a> ScaledObject<'a> {
                 .differs(format!("its HPA lacks {lost}, and may ask for too few replicas; keep it on KEDA for now"));
             hpa.insert_str(0, &format!("# Incomplete: it lacks {lost}, and may ask for fewer replicas than KEDA.\n"));
         }
-        self.metrics.iter().for_each(|metric| output.add(metric));
         self.steps.iter().for_each(|step| notes.add_step(step));
         Ok(hpa)
     }
@@ -115,7 +124,7 @@ impl<'a> ScaledObject<'a> {
         let label = text_at(node, "name").unwrap_or(kind).to_lowercase();
         let label = label.replace(|character: char| !character.is_ascii_alphanumeric() && character != '-', "_");
         let label = free_name(&label, |label| self.is_taken(label));
-        let mut trigger = Trigger::new(self.node, node, self.objects, &label);
+        let mut trigger = Trigger::new(self.node, node, self.objects, &label, self.options.destination);
         let remarks = match self.read_trigger(node, &mut trigger, &label, output) {
             Ok(()) => {
                 trigger.remark_on_unread();
@@ -127,7 +136,7 @@ impl<'a> ScaledObject<'a> {
                 Remarks { left_out: vec![cause], ..Remarks::default() }
             }
         };
-        self.has_trigger_losses |= !remarks.left_out.is_empty();
+        self.has_trigger_losses |= remarks.has_losses();
         notes.add(&self.input.place(node.line), &format!("{}, trigger {label}", self.subject), remarks);
     }
 
@@ -163,7 +172,7 @@ impl<'a> ScaledObject<'a> {
             self.add_fallback(&mut keys, target)?;
         }
         let metric = self.limited(Metric { name: self.metric_name(label), source, keys });
-        output.check([&metric])?;
+        self.check(output, std::slice::from_ref(&metric))?;
         self.hpa_metrics.extend(target.map(|target| target.on(&metric.name)));
         self.named.extend(text_at(node, "name").map(|name| (name, metric.name.clone())));
         self.metrics.push(metric);
@@ -182,12 +191,12 @@ impl<'a> ScaledObject<'a> {
             self.add_alternatives(&mut keys, formula.alternatives, &target)?;
         }
         if text_at(modifiers, "activationTarget").is_some_and(|target| target != "0") {
-            self.remarks.differs("activationTarget is not used, since an HPA does not scale to zero");
+            self.remarks.differs("activationTarget is not used, since an HPA has no such threshold");
         }
         let name = self.metric_name(&free_name("formula", |label| self.is_taken(label)));
         self.hpa_metrics.push(target.on(&name));
         self.metrics.push(self.limited(Metric { name, source: None, keys }));
-        Ok(output.check(&self.metrics)?)
+        self.check(output, &self.metrics)
     }
 
     /// KEDA looks past a `??` only if the fallback's behavior is `scalingModifiers`.
@@ -214,10 +223,13 @@ impl<'a> ScaledObject<'a> {
                 );
                 return self.add_fallback(keys, target);
             }
-            None => self.remarks.differs("with no fallback, KEDA never looks past ?? and fails; here it applies"),
+            None => {
+                self.remarks.differs_in_number("with no fallback, KEDA never looks past ?? and fails; here it applies")
+            }
         }
         keys["fallback"] = alternatives.into();
-        self.remarks.differs("?? becomes `fallback`, whose number waits 30s and never lowers the last good value");
+        self.remarks
+            .differs_in_number("?? becomes `fallback`, whose number waits 30s and never lowers the last good value");
         Ok(())
     }
 
@@ -235,7 +247,7 @@ impl<'a> ScaledObject<'a> {
                     return Ok(());
                 };
                 keys["fallback"] = json!([value]);
-                self.remarks.differs(format!(
+                self.remarks.differs_in_number(format!(
                     "the fallback to {replicas} replicas starts after maxAge (30s), not failureThreshold, and never lowers \
                      the last good value"
                 ));
@@ -256,8 +268,19 @@ impl<'a> ScaledObject<'a> {
     }
 
     fn limited(&self, mut metric: Metric) -> Metric {
-        metric.keys["namespaces"] = json!([identity(self.node).0]);
+        // A Metric is its namespace's alone in any case.
+        if self.options.destination == Destination::Config {
+            metric.keys["namespaces"] = json!([identity(self.node).0]);
+        }
         metric
+    }
+
+    fn check(&self, output: &mut Output, metrics: &[Metric]) -> Result<(), Unfit> {
+        match self.options.destination {
+            Destination::Config => output.check(metrics)?,
+            Destination::Objects => output.check_objects(&team_objects::of(self.node, metrics))?,
+        }
+        Ok(())
     }
 
     fn remark_on_keys(&mut self) -> Result<(), Unfit> {

@@ -10,7 +10,7 @@ use crate::import::input::{entries_at, text_at};
 /// `None` if the trigger has no credentials for Google.
 pub fn google(trigger: &mut Trigger<'_>) -> Result<Option<Value>, Unfit> {
     if trigger.take_pod_identity("gcp").is_some() {
-        trigger.steps.push("give tidegauge's service account the Google roles of KEDA's operator".into());
+        trigger.use_own_identity("give tidegauge's service account the Google roles of KEDA's operator")?;
         return Ok(Some(json!({"google": {}})));
     }
     match trigger.origin(&["GoogleApplicationCredentials", "credentials", "credentialsFromEnvFile"]) {
@@ -21,7 +21,7 @@ pub fn google(trigger: &mut Trigger<'_>) -> Result<Option<Value>, Unfit> {
     }
 }
 
-pub fn azure(trigger: &mut Trigger<'_>, identity: PodIdentity<'_>, scope: &str) -> Value {
+pub fn azure(trigger: &mut Trigger<'_>, identity: PodIdentity<'_>, scope: &str) -> Result<Value, Unfit> {
     let mut azure = json!({"scopes": [scope]});
     for (theirs, ours) in [("identityId", "clientId"), ("identityTenantId", "tenantId")] {
         if let Some(value) = text_at(identity.node, theirs) {
@@ -34,11 +34,11 @@ pub fn azure(trigger: &mut Trigger<'_>, identity: PodIdentity<'_>, scope: &str) 
             .differs("identityAuthorityHost is not used, as in KEDA; set auth.azure.authorityUrl if you need it");
     }
     let client = text_at(identity.node, "identityId").unwrap_or("of KEDA's operator");
-    trigger.steps.push(format!(
+    trigger.use_own_identity(format!(
         "federate the Azure identity {client} with tidegauge's service account, and add azure.workload.identity/use: \
          \"true\" to the chart's podLabels"
-    ));
-    json!({"azure": azure})
+    ))?;
+    Ok(json!({"azure": azure}))
 }
 
 pub fn oauth2(trigger: &mut Trigger<'_>) -> Result<Value, Unfit> {

@@ -15,11 +15,15 @@ pub fn read(trigger: &mut Trigger<'_>) -> Result<Reading, Unfit> {
         return Err("scaleOnDelayed takes two metrics; write a formula that adds `measure: delayed` to the rest".into());
     }
     let aws = aws::sign_in(trigger)?.ok_or("it has neither an access key, a role nor a pod identity for AWS")?;
-    let mut settings = json!({"region": trigger.require("awsRegion")?, "auth": {"aws": aws}});
+    let region = trigger.require("awsRegion")?;
+    let mut settings = json!({"region": region, "auth": {"aws": aws}});
     if let Some(endpoint) = trigger.text(&["awsEndpoint"])? {
         let address = Address::parse(endpoint).map_err(|problem| format!("awsEndpoint {problem}"))?;
         trigger.check_host(address.url.host_str().unwrap_or_default());
         settings["url"] = address.text().into();
+    } else {
+        let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
+        trigger.check_host(&format!("sqs.{region}.{domain}"));
     }
 
     let queue = trigger.literal("queueURL")?;

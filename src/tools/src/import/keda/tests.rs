@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 use tidegauge_catalog::Kinds;
 
+use super::destination::Destination;
 use super::objects::Objects;
+use super::options::Options;
 use super::scaler::Scaler;
 use super::trigger::Trigger;
 use super::unfit::Unfit;
@@ -20,7 +22,22 @@ const OTHERS: &str = "---
 kind: Deployment
 metadata: {name: web, namespace: shop}
 spec: {template: {spec: {serviceAccountName: web, containers: [{env: [
-  {name: PASSWORD, valueFrom: {secretKeyRef: {name: env, key: password}}}]}]}}}
+  {name: PASSWORD, valueFrom: {secretKeyRef: {name: env, key: password}}}],
+  envFrom: [{secretRef: {name: unseen}}, {configMapRef: {name: places}}, {prefix: K_, secretRef: {name: known}}]}]}}}
+---
+kind: Secret
+metadata: {name: known, namespace: shop}
+data: {sasl: c2NyYW1fc2hhNTEyCg==, tls: ZW5hYmxl, raw: hunter2!}
+stringData:
+  tls: disable
+  awsRoleArn: 'arn:aws:iam::1:role/kept'
+  address: 'redis.shop:6379'
+  amqp: 'amqp://me:hunter2@mq.shop/shop'
+  http: 'http://me:hunter2@mq.shop:15672'
+  schema: 'postgres://me:hunter2@db.shop/jobs?search_path=b'
+  postgres: 'postgres://me:hunter2@db.shop/jobs'
+  password: hunter2
+  login: 'me:hunter2@db.shop:1'
 ---
 {kind: ConfigMap, metadata: {name: places}, data: {host: other.shop}}
 ---
@@ -58,12 +75,15 @@ fn try_convert(kind: &str, metadata: &str, authentication: &str) -> Result<Conve
     let input = input(kind, metadata, authentication);
     let objects = Objects::of(&input);
     let (_, scaled) = objects.scaled().next().unwrap();
-    let mut trigger = Trigger::new(scaled, &scaled.require("spec")?.list("triggers")?[1], &objects, "t");
+    let mut trigger =
+        Trigger::new(scaled, &scaled.require("spec")?.list("triggers")?[1], &objects, "t", Destination::Config);
     trigger.load()?;
     let reading = (Scaler::of(kind)?.read)(&mut trigger)?;
     trigger.remark_on_unread();
     let source = reading.source.unwrap();
-    let notes = [trigger.remarks.left_out, trigger.remarks.differences, trigger.steps].concat().join("\n");
+    let notes = [trigger.remarks.left_out, trigger.remarks.other_numbers, trigger.remarks.differences, trigger.steps]
+        .concat()
+        .join("\n");
     let shown = format!("{} {} {notes}", source.settings, reading.keys);
     assert!(!shown.contains("hunter2"), "{shown}");
     let settings = source.settings[&source.name].clone();
@@ -79,6 +99,13 @@ fn convert(kind: &str, metadata: &str, authentication: &str) -> Converted {
 fn secrets(parameters: &[&str]) -> String {
     let entries: Vec<_> =
         parameters.iter().map(|name| format!("{{parameter: {name}, name: login, key: {name}}}")).collect();
+    format!("secretTargetRef: [{}]", entries.join(", "))
+}
+
+/// An authentication that takes each parameter from a key of the Secret `known`, which is in the input.
+fn known(keys: &[(&str, &str)]) -> String {
+    let entries: Vec<_> =
+        keys.iter().map(|(name, key)| format!("{{parameter: {name}, name: known, key: {key}}}")).collect();
     format!("secretTargetRef: [{}]", entries.join(", "))
 }
 
@@ -186,6 +213,91 @@ fn a_connection_string_loses_its_credentials() {
 }
 
 #[test]
+fn a_connection_string_in_a_secret_stays_there() {
+    let cases = [("PASSWORD", "env/password"), ("DB", "unseen/DB")];
+    for (variable, path) in cases {
+        let expected = json!({"connectionString": file(path)});
+        assert_eq!(convert("postgresql", &format!("{POSTGRES}, connectionFromEnv: {variable}"), "").settings, expected);
+        assert_eq!(convert("mysql", &format!("query: q, connectionStringFromEnv: {variable}"), "").settings, expected);
+        assert_eq!(convert("rabbitmq", &format!("queueName: q, hostFromEnv: {variable}"), "").settings, expected);
+    }
+    let doubtful = convert("postgresql", POSTGRES, &known(&[("connection", "schema")]));
+    assert!(doubtful.notes.contains("may refuse it"), "{}", doubtful.notes);
+    // With no sslmode KEDA tries TLS, and the source alone would not.
+    let unsaid = convert("postgresql", POSTGRES, &known(&[("connection", "postgres")]));
+    assert_eq!(unsaid.settings, json!({"connectionString": file("known/postgres"), "tls": {}}));
+}
+
+#[test]
+fn a_query_is_remarked_on_only_if_it_may_give_another_number() {
+    let cases = [
+        ("SELECT ceil(COUNT(*) / 16) FROM tasks", false, false),
+        ("select count(*) from tasks where run_at < now()", true, false),
+        ("select count(*) from tasks group by queue", false, true),
+        ("select depth from queues", false, true),
+    ];
+    for (query, has_time, has_rows) in cases {
+        let notes = convert("mysql", &format!("query: '{query}', connectionStringFromEnv: DB"), "").notes;
+        assert_eq!((notes.contains("with the time"), notes.contains("several rows")), (has_time, has_rows), "{query}");
+    }
+}
+
+#[test]
+fn rabbitmq_behind_a_secret_takes_the_larger_count_unless_amqp_is_certain() {
+    let cases = [
+        ("hostFromEnv: K_amqp", Some("waiting"), true),
+        ("hostFromEnv: K_http", None, true),
+        ("hostFromEnv: MQ, protocol: amqp", Some("waiting"), true),
+        ("hostFromEnv: MQ, protocol: http", None, true),
+        ("hostFromEnv: MQ, timeout: '900'", None, true),
+        ("hostFromEnv: MQ, protocol: auto", None, false),
+    ];
+    for (host, measure, is_certain) in cases {
+        let converted = convert("rabbitmq", &format!("queueName: mail, {host}"), "");
+        assert_eq!(converted.keys["measure"].as_str(), measure, "{host}");
+        assert_eq!(converted.keys.get("vhost"), None);
+        assert_eq!(converted.notes.contains("unacknowledged messages count"), !is_certain, "{host}");
+    }
+    let both = convert("rabbitmq", "queueName: mail, hostFromEnv: MQ", &known(&[("host", "amqp")]));
+    assert_eq!(both.settings["connectionString"], file("known/amqp"));
+}
+
+#[test]
+fn a_setting_that_is_no_credential_is_read_from_its_secret() {
+    let login = known(&[("sasl", "sasl"), ("tls", "tls"), ("username", "password"), ("password", "password")]);
+    let kafka = convert("kafka", KAFKA, &login);
+    assert_eq!(kafka.settings["sasl"]["mechanism"], "SCRAM-SHA-512");
+    assert_eq!(kafka.settings.get("tls"), None);
+    assert!(kafka.notes.contains("sasl is copied from the Secret known"), "{}", kafka.notes);
+
+    let sqs = convert("aws-sqs-queue", SQS, &known(&[("awsRoleArn", "awsRoleArn")]));
+    assert_eq!(sqs.settings["auth"]["aws"]["webIdentity"]["roleArn"], "arn:aws:iam::1:role/kept");
+    assert_eq!(
+        convert("redis", "listName: a, addressFromEnv: K_address", "").settings["url"],
+        "redis://redis.shop:6379"
+    );
+}
+
+#[test]
+fn a_setting_that_cannot_be_read_from_its_secret_is_not_shown() {
+    let cases = [
+        ("kafka", KAFKA, secrets(&["sasl"]), "kubectl get secret login -n shop"),
+        ("kafka", KAFKA, known(&[("sasl", "gone")]), "no key gone"),
+        ("kafka", KAFKA, known(&[("sasl", "raw")]), "not base64"),
+        ("kafka", KAFKA, known(&[("sasl", "password")]), "may be a credential"),
+        ("aws-sqs-queue", SQS, known(&[("awsRoleArn", "password")]), "may be a credential"),
+        ("redis", "listName: a", known(&[("address", "login")]), "may be a credential"),
+        ("postgresql", POSTGRES, known(&[("host", "login")]), "may be a credential"),
+        ("prometheus", PROMETHEUS, known(&[("authModes", "password")]), "may be a credential"),
+        ("metrics-api", "valueLocation: n", known(&[("url", "http")]), "may be a credential"),
+    ];
+    for (kind, metadata, authentication, reason) in cases {
+        let Err(Unfit(cause)) = try_convert(kind, metadata, &authentication) else { panic!("{authentication}") };
+        assert!(cause.contains(reason) && !cause.contains("hunter2"), "{authentication}: {cause}");
+    }
+}
+
+#[test]
 fn each_database_trigger_looks_for_its_host_in_kedas_order() {
     let shared = "host: db.shop, port: '1', dbName: jobs, passwordFromEnv: PASSWORD";
     let other = "configMapTargetRef: [{parameter: host, name: places, key: host}]";
@@ -277,7 +389,7 @@ fn what_would_give_another_number_is_refused() {
         ("rabbitmq", format!("{rabbitmq}, value: '1'"), "mode and value"),
         ("postgresql", format!("{POSTGRES}, connection: 'postgres://me:hunter2@db/a?search_path=b'"), "a parameter"),
         ("postgresql", format!("{POSTGRES}, connection: 'host=a,b dbname=c'"), "not one name"),
-        ("postgresql", format!("{POSTGRES}, connectionFromEnv: PASSWORD"), "the Secret env"),
+        ("kafka", KAFKA.replace("topic: orders", "topicFromEnv: PASSWORD"), "the Secret env"),
         ("mysql", "connectionString: 'me:hunter2@tcp(db)/a?time_zone=x'".into(), "a parameter"),
         ("mysql", "connectionString: 'me:hunter2@unix(/tmp/s)/a'".into(), "is not USER"),
         ("aws-sqs-queue", format!("{SQS}, scaleOnDelayed: 'true'"), "scaleOnDelayed"),
@@ -295,7 +407,7 @@ fn what_would_give_another_number_is_refused() {
 #[test]
 fn a_build_without_the_source_says_so() {
     let mut notes = Notes::default();
-    let imported = super::import(Kinds::default(), &input("kafka", KAFKA, ""), &mut notes);
+    let imported = super::import(Kinds::default(), &input("kafka", KAFKA, ""), Options::default(), &mut notes);
     assert!(notes.to_string().contains("left out: it needs the kafka source, which this build"), "{notes}");
     assert_eq!(imported.unwrap().hpas, "");
 }

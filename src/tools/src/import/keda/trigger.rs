@@ -2,10 +2,12 @@
 
 use std::str::FromStr;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tidegauge_source::text::one_line;
 
-use super::objects::{Objects, Origin, identity};
+use super::destination::{Destination, Reference};
+use super::objects::{Objects, Origin, identity, is_object_name};
+use super::secrets::is_plain;
 use super::unfit::Unfit;
 use crate::import::input::{at, entries_at, text_at};
 use crate::import::notes::Remarks;
@@ -13,12 +15,21 @@ use crate::manifest::Node;
 
 /// Where KEDA looks for the Secrets of a ClusterTriggerAuthentication, unless it was installed elsewhere.
 const KEDA_NAMESPACE: &str = "keda";
+const TO_CONFIG: &str = "import it without --objects, for the central config";
 
 struct Setting<'a> {
     name: &'a str,
     origin: Origin<'a>,
-    is_from_authentication: bool,
+    place: Place,
     is_read: bool,
+}
+
+/// Which part of a trigger names a setting.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    Metadata,
+    Environment,
+    Authentication,
 }
 
 /// The identity that a cloud gives to a pod.
@@ -34,6 +45,7 @@ pub struct Trigger<'a> {
     pub objects: &'a Objects<'a>,
     /// Its name among the object's triggers.
     label: String,
+    destination: Destination,
     settings: Vec<Setting<'a>>,
     /// Until a sign-in takes it.
     pod_identity: Option<PodIdentity<'a>>,
@@ -45,12 +57,19 @@ pub struct Trigger<'a> {
 }
 
 impl<'a> Trigger<'a> {
-    pub fn new(scaled: &'a Node, node: &'a Node, objects: &'a Objects<'a>, label: &str) -> Self {
+    pub fn new(
+        scaled: &'a Node,
+        node: &'a Node,
+        objects: &'a Objects<'a>,
+        label: &str,
+        destination: Destination,
+    ) -> Self {
         Self {
             scaled,
             node,
             objects,
             label: label.into(),
+            destination,
             settings: Vec::new(),
             pod_identity: None,
             oauth2: None,
@@ -73,26 +92,44 @@ impl<'a> Trigger<'a> {
             match (entry.key().strip_suffix("FromEnv"), value.text()?.trim()) {
                 (_, "") => {}
                 (Some(name), variable) => from_environment.push((name, objects.variable(self.scaled, None, variable))),
-                (None, value) => self.add(entry.key(), Origin::Inline(value)),
+                (None, value) => self.add(entry.key(), Origin::Inline(value), Place::Metadata),
             }
         }
-        from_environment.into_iter().for_each(|(name, origin)| self.add(name, origin));
-        node.get("authenticationRef").map_or(Ok(()), |reference| self.load_authentication(reference))
+        from_environment.into_iter().for_each(|(name, origin)| self.add(name, origin, Place::Environment));
+        if let Some(reference) = node.get("authenticationRef") {
+            self.load_authentication(reference)?;
+        }
+        // The name goes into a path, or into a command that the user will paste.
+        for Setting { name: setting, origin, .. } in &self.settings {
+            if let Origin::Secret { name, .. } = origin
+                && !is_object_name(name)
+            {
+                return Err(format!("the Secret of {setting} has a name that no Secret can have").into());
+            }
+        }
+        Ok(())
     }
 
-    fn add(&mut self, name: &'a str, origin: Origin<'a>) {
-        self.settings.push(Setting { name, origin, is_from_authentication: false, is_read: false });
+    fn add(&mut self, name: &'a str, origin: Origin<'a>, place: Place) {
+        self.settings.push(Setting { name, origin, place, is_read: false });
     }
 
     fn add_from_authentication(&mut self, name: &'a str, origin: Origin<'a>) {
-        self.settings.push(Setting { name, origin, is_from_authentication: true, is_read: false });
+        self.add(name, origin, Place::Authentication);
     }
 
     fn load_authentication(&mut self, reference: &Node) -> Result<(), Unfit> {
         let objects = self.objects;
         let kind = text_at(reference, "kind").unwrap_or("TriggerAuthentication");
         let name = reference.require("name")?.text()?;
-        let namespace = if kind.starts_with("Cluster") { KEDA_NAMESPACE } else { identity(self.scaled).0 };
+        let is_cluster_wide = kind.starts_with("Cluster");
+        if is_cluster_wide && self.destination == Destination::Objects {
+            return Err(format!(
+                "a team's object cannot use the {kind} {name}; give it a TriggerAuthentication, or {TO_CONFIG}"
+            )
+            .into());
+        }
+        let namespace = if is_cluster_wide { KEDA_NAMESPACE } else { identity(self.scaled).0 };
         let missing = || format!("the {kind} {namespace}/{name} is not in the input; add it");
         let spec = objects.get(kind, namespace, name).ok_or_else(missing)?.require("spec")?;
         for store in spec.entries()?.iter().filter(|store| spec.get(store.key()).is_some()) {
@@ -140,7 +177,12 @@ impl<'a> Trigger<'a> {
 
     /// For the settings that KEDA looks up in the authentication before the metadata and the environment.
     pub fn prefer_authentication(&mut self, names: &[&str]) {
-        self.settings.sort_by_key(|setting| !(setting.is_from_authentication && names.contains(&setting.name)));
+        self.settings.sort_by_key(|setting| !(setting.place == Place::Authentication && names.contains(&setting.name)));
+    }
+
+    /// For the settings that KEDA looks up in the environment last.
+    pub fn postpone_environment(&mut self, names: &[&str]) {
+        self.settings.sort_by_key(|setting| setting.place == Place::Environment && names.contains(&setting.name));
     }
 
     /// Drops settings that make no difference to the number.
@@ -156,6 +198,15 @@ impl<'a> Trigger<'a> {
         self.pod_identity.take_if(|identity| identity.provider == provider)
     }
 
+    /// For a sign-in with tidegauge's own service account, which `grant` gives the right to.
+    pub fn use_own_identity(&mut self, grant: impl Into<String>) -> Result<(), Unfit> {
+        if self.destination == Destination::Objects {
+            return Err(format!("a team's object cannot sign in with a pod identity or a role; {TO_CONFIG}").into());
+        }
+        self.steps.push(grant.into());
+        Ok(())
+    }
+
     /// The first setting with one of these names.
     pub fn origin(&mut self, names: &[&str]) -> Option<Origin<'a>> {
         let setting = self.settings.iter_mut().find(|setting| names.contains(&setting.name))?;
@@ -165,22 +216,36 @@ impl<'a> Trigger<'a> {
 
     pub fn origin_in_authentication(&mut self, name: &str) -> Option<Origin<'a>> {
         let setting =
-            self.settings.iter_mut().find(|setting| setting.is_from_authentication && setting.name == name)?;
+            self.settings.iter_mut().find(|setting| setting.place == Place::Authentication && setting.name == name)?;
         setting.is_read = true;
         Some(setting.origin)
     }
 
     /// A setting that has to stand in the config itself.
     pub fn text(&mut self, names: &[&str]) -> Result<Option<&'a str>, Unfit> {
-        let place = match self.origin(names) {
-            None => return Ok(None),
-            Some(Origin::Inline(text)) => return Ok(Some(text)),
-            Some(Origin::Secret { name, .. }) => format!("the Secret {name}"),
-            Some(Origin::Variable(name)) => format!("the variable {name}, which no workload in the input defines"),
-            Some(Origin::Elsewhere(place)) => place.into(),
+        let Some(origin) = self.origin(names) else { return Ok(None) };
+        let (setting, objects) = (names.join(" or "), self.objects);
+        let place = match origin {
+            Origin::Inline(text) => return Ok(Some(text)),
+            Origin::Secret { namespace, name, key } => match objects.reveal(origin) {
+                Some(value) if is_plain(names[0], value) => {
+                    self.remarks.differs(format!("{setting} is copied from the Secret {name}, and will not follow it"));
+                    return Ok(Some(value));
+                }
+                Some(_) => format!("the Secret {name}, and may be a credential, so it is not copied"),
+                None if objects.get("Secret", namespace, name).is_some() => {
+                    let problem = format!("has no key {key}, or a value under `data` that is not base64");
+                    return Err(format!("{setting} comes from the Secret {name}, which {problem}").into());
+                }
+                None => {
+                    let fix = format!("add `kubectl get secret {name} -n {namespace} -o yaml` to the input");
+                    return Err(format!("{setting} comes from the Secret {name}; {fix}").into());
+                }
+            },
+            Origin::Variable(name) => format!("the variable {name}, which the input does not define"),
+            Origin::Elsewhere(place) => place.into(),
         };
-        Err(format!("{} comes from {place}; move it to the trigger's metadata and import again", names.join(" or "))
-            .into())
+        Err(format!("{setting} comes from {place}; move it to the trigger's metadata and import again").into())
     }
 
     pub fn require(&mut self, name: &str) -> Result<&'a str, Unfit> {
@@ -235,13 +300,9 @@ impl<'a> Trigger<'a> {
     pub fn reference(&mut self, setting: &str, origin: Origin<'_>) -> Value {
         match origin {
             Origin::Secret { namespace, name, key } => {
-                let copy = format!("{namespace}.{name}");
-                self.steps.push(format!(
-                    "copy the Secret {namespace}/{name} to tidegauge's namespace as {copy}, and list it in the chart's secrets"
-                ));
-                json!({"file": format!("/run/secrets/{copy}/{key}")})
+                self.use_reference(self.destination.existing_secret(namespace, name, key))
             }
-            Origin::Variable(name) => self.secret_file(name, &format!("the value of the variable {name}")),
+            Origin::Variable(name) => self.new_secret(name, &format!("the value of the variable {name}")),
             Origin::Inline(_) => self.secret_to_move(setting, setting),
             Origin::Elsewhere(place) => self.secret_to_move(setting, &format!("{setting} (from {place})")),
         }
@@ -249,24 +310,24 @@ impl<'a> Trigger<'a> {
 
     /// A reference to a value that is in no Secret yet.
     pub fn secret_to_move(&mut self, key: &str, what: &str) -> Value {
-        self.secret_file(&format!("{}-{key}", self.label), &format!("the {} trigger's {what}", self.label))
+        self.new_secret(&format!("{}-{key}", self.label), &format!("the {} trigger's {what}", self.label))
     }
 
-    fn secret_file(&mut self, key: &str, what: &str) -> Value {
+    fn new_secret(&mut self, key: &str, what: &str) -> Value {
         let (namespace, name) = identity(self.scaled);
-        self.steps.push(format!(
-            "put {what} under the key {key} of a Secret {namespace}.{name} in tidegauge's namespace, and list it in \
-             the chart's secrets"
-        ));
-        json!({"file": format!("/run/secrets/{namespace}.{name}/{key}")})
+        self.use_reference(self.destination.new_secret(namespace, name, key, what))
+    }
+
+    fn use_reference(&mut self, reference: Reference) -> Value {
+        self.steps.push(reference.step);
+        reference.value
     }
 
     /// Reads `tls: enable`.
     pub fn enables_tls(&mut self) -> bool {
-        match self.origin(&["tls"]) {
-            None => false,
-            Some(Origin::Inline(value)) => value == "enable",
-            Some(_) => {
+        match self.text(&["tls"]) {
+            Ok(value) => value == Some("enable"),
+            Err(_) => {
                 self.remarks.differs("the value of tls is not known, and is taken to be enable");
                 true
             }
@@ -306,6 +367,17 @@ impl<'a> Trigger<'a> {
         if !host.contains(['.', ':']) && host != "localhost" {
             self.remarks.differs(format!("the host {host} has no namespace, and will be looked up in tidegauge's"));
         }
+        self.steps.extend(self.destination.admission(identity(self.scaled).0, host));
+    }
+
+    /// For a host that the input does not show. `what` says where to find it.
+    pub fn check_unknown_host(&mut self, what: &str) {
+        if self.destination == Destination::Objects {
+            let (namespace, name) = identity(self.scaled);
+            self.steps.push(format!(
+                "add {what} of {namespace}/{name} to teams.allow in the central config, unless it is in that namespace"
+            ));
+        }
     }
 
     /// Names each setting that nothing has read.
@@ -317,7 +389,7 @@ impl<'a> Trigger<'a> {
         for Setting { name, origin, .. } in self.settings.iter().filter(|setting| !setting.is_read) {
             match (name.starts_with("activation"), origin) {
                 (true, Origin::Inline("0")) => {}
-                (true, _) => self.remarks.differs(format!("{name} is not used, since an HPA does not scale to zero")),
+                (true, _) => self.remarks.differs(format!("{name} is not used, since an HPA has no such threshold")),
                 // Older versions of KEDA made the external metric's name from it.
                 _ if *name == "metricName" => self.remarks.differs("metricName is not used; the metric has a new name"),
                 _ => self.remarks.leave_out(format!("the setting {name} is unknown or has no effect here")),
