@@ -3,7 +3,9 @@
 pub mod autoscaler;
 pub mod certificates;
 mod error;
+pub mod events;
 mod fence;
+pub mod hpa_status;
 pub mod inspect;
 mod kubeconfig;
 mod login_plugin;

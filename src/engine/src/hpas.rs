@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use tidegauge_hpa::{self as hpa, Autoscaler, MetricKind, Target};
+use tidegauge_hpa::{self as hpa, Autoscaler, MetricKind, Reference, Target};
 use tidegauge_source::Selector;
 use tokio::time::Instant;
 
@@ -49,6 +49,13 @@ pub struct AskingHpa {
     pub replicas: Option<i32>,
     pub ready: Option<i32>,
     pub scaled_down_at: Option<Instant>,
+}
+
+/// An HPA that an answer goes to.
+pub struct Recipient {
+    pub hpa: Arc<WatchedHpa>,
+    /// The position of the metric that asked, among the HPA's.
+    pub metric: usize,
 }
 
 #[derive(Default)]
@@ -144,6 +151,41 @@ impl Hpas {
         namespace.is_some_and(|namespace| namespace.asking(request).next().is_some())
     }
 
+    /// The HPAs whose own question `request` is. One that only might ask it is left out, unless no other could, since
+    /// an HPA must not be told of another's answer.
+    pub fn recipients(&self, request: &Request<'_>) -> Vec<Recipient> {
+        let inner = self.0.read();
+        let Some(namespace) = request.namespace.and_then(|name| inner.namespaces.get(name)) else { return Vec::new() };
+        let name = request.metric.to_lowercase();
+        let mut certain = Vec::new();
+        let mut possible = Vec::new();
+        for hpa in namespace.by_metric.get(&name).into_iter().flat_map(HashMap::values) {
+            for (position, metric) in hpa.autoscaler.metrics.iter().enumerate() {
+                if !is_same_query(metric, &name, request) {
+                    continue;
+                }
+                let workload = namespace.workload_of(hpa);
+                if !is_about_same_objects(metric, workload, request) || names_another_kind(metric, request) {
+                    continue;
+                }
+                let recipient = Recipient { hpa: hpa.clone(), metric: position };
+                let has_known_pods = workload.is_some_and(|workload| workload.pod_selector.is_some());
+                if metric.kind == MetricKind::Pods && !has_known_pods {
+                    possible.push(recipient);
+                } else {
+                    certain.push(recipient);
+                }
+            }
+        }
+        if certain.is_empty() && possible.len() == 1 { possible } else { certain }
+    }
+
+    /// Absent unless `target` is a Deployment or a StatefulSet that is watched.
+    pub fn ready_pods(&self, namespace: &str, target: &Reference) -> Option<i32> {
+        let key = (target.kind.clone(), target.name.clone());
+        Some(self.0.read().namespaces.get(namespace)?.workloads.get(&key)?.ready)
+    }
+
     /// The one workload that is scaled on the answer to `request`.
     pub(crate) fn workload_for(&self, request: &Request<'_>) -> Result<WatchedWorkload, NoWorkload> {
         let inner = self.0.read();
@@ -202,6 +244,14 @@ impl Namespace {
 
 fn is_same_query(metric: &hpa::Metric, lowercase_name: &str, request: &Request<'_>) -> bool {
     metric.selector.as_ref() == Ok(request.selector) && metric.name.to_lowercase() == lowercase_name
+}
+
+/// Objects of two kinds may have one name. A kind's plural starts as the kind does, but for a last letter such as `y`.
+fn names_another_kind(metric: &hpa::Metric, request: &Request<'_>) -> bool {
+    let (MetricKind::Object(object), Some(objects)) = (&metric.kind, request.objects) else { return false };
+    let mut stem = object.kind.to_lowercase();
+    stem.pop();
+    !objects.resource.starts_with(&stem)
 }
 
 /// Where that cannot be told, it is taken to be so: a wrong yes only withholds an estimate.

@@ -11,6 +11,7 @@ mod memory;
 mod process;
 mod reload;
 mod shutdown;
+mod story;
 mod teams;
 pub mod tls;
 
@@ -32,6 +33,7 @@ use self::process::{Stop, Stops};
 pub use self::reload::{ConfigOrigin, OnInvalid};
 use self::reload::{ConfigReload, PairReload};
 use self::shutdown::Shutdown;
+pub use self::story::Stories;
 pub use self::teams::HeldSecrets;
 use crate::admin::Admin;
 use crate::api::{Api, Server};
@@ -40,6 +42,7 @@ use crate::tls::KeyPair;
 use crate::tls::files::PairFiles;
 use crate::tls::renewal::Renewal;
 use tidegauge_cluster::certificates::{ServiceName, Store};
+use tidegauge_cluster::events::HpaEvents;
 use tidegauge_cluster::reviews::Reviews;
 use tidegauge_cluster::watch::{ClusterPods, ObjectLister};
 use tidegauge_cluster::{self as cluster, trust};
@@ -72,10 +75,11 @@ pub enum Certificate {
 }
 
 /// The addresses in use, with any port 0 resolved.
-#[derive(Clone, Copy)]
 pub struct Bound {
     pub address: SocketAddr,
     pub admin_address: Option<SocketAddr>,
+    /// With no cluster, the caller may report HPAs of its own here.
+    pub stories: Arc<Stories>,
 }
 
 /// Serves until SIGTERM or Ctrl-C, and calls `on_ready` once both ports answer.
@@ -116,16 +120,30 @@ async fn start(kinds: Kinds, options: Options, shutdown: &Shutdown) -> anyhow::R
     let loader = Loader::new(kinds, tidegauge_source::Context { pods });
     let config = ConfigReload::start(options.config, options.on_invalid, loader, client)?;
 
+    let stories = Arc::new(Stories::new(Arc::clone(&config.engine)));
     if let Some(client) = client {
-        cluster::watch::watch_hpas(client, &config.engine);
+        let observer = Arc::clone(&stories);
+        cluster::watch::watch_hpas(client, &config.engine, move |namespace, name, hpa| {
+            observer.observe(namespace, name, hpa);
+        });
+        tokio::spawn(story::write_events(Arc::clone(&stories), HpaEvents::new(client.clone())));
     }
 
     let listener = Listener::bind(options.address).context("--secure-port")?;
     let admin_listener = options.admin_address.map(Listener::bind).transpose().context("--admin-address")?;
-    let bound = Bound { address: listener.address, admin_address: admin_listener.as_ref().map(|admin| admin.address) };
+    let bound = Bound {
+        address: listener.address,
+        admin_address: admin_listener.as_ref().map(|admin| admin.address),
+        stories: Arc::clone(&stories),
+    };
 
     let ((tls, pair), gate) = tokio::try_join!(start_tls(options.certificate, client), start_gate(client))?;
-    let admin = Admin { engine: Arc::clone(&config.engine), certificate: tls.clone(), reloads: config.reloads.clone() };
+    let admin = Admin {
+        engine: Arc::clone(&config.engine),
+        stories,
+        certificate: tls.clone(),
+        reloads: config.reloads.clone(),
+    };
     if let Some(listener) = admin_listener {
         let router = admin.clone().into_router(listener.address);
         listener.serve(Site::Admin(router), &Handle::current(), shutdown);

@@ -14,11 +14,12 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tidegauge_engine::{Engine, HpaWatch, WatchedHpa, WatchedWorkload};
-use tidegauge_hpa::MetricKind;
+use tidegauge_hpa::{Autoscaler, MetricKind};
 use tokio::time::Instant;
 
 use super::follow::{Follower, Health, Update};
 use crate::autoscaler;
+use crate::hpa_status::HpaStatus;
 
 /// What Deployments and StatefulSets have in common.
 type Workload = Object<WorkloadSpec, WorkloadStatus>;
@@ -35,8 +36,13 @@ struct WorkloadStatus {
     ready_replicas: Option<i32>,
 }
 
-/// Starts the watches, for the rest of the process.
-pub fn watch_hpas(client: &Client, engine: &Arc<Engine>) {
+/// Starts the watches, for the rest of the process. `on_change` gets the namespace and the name of each HPA that
+/// changes, just before the engine does, and `None` for one that goes.
+pub fn watch_hpas(
+    client: &Client,
+    engine: &Arc<Engine>,
+    on_change: impl Fn(&str, &str, Option<(&Autoscaler, HpaStatus)>) + Send + 'static,
+) {
     engine.hpas().set_watch(HpaWatch::Starting);
     let healths = Arc::new(Mutex::new(Healths::default()));
 
@@ -45,7 +51,13 @@ pub fn watch_hpas(client: &Client, engine: &Arc<Engine>) {
     let (of_hpas, hpa_engine) = (healths.clone(), engine.clone());
     let set = {
         let engine = engine.clone();
-        move |namespace: &str, name: &str, hpa: Option<_>| engine.set_hpa(namespace, name, hpa.and_then(watched_hpa))
+        move |namespace: &str, name: &str, object: Option<HorizontalPodAutoscaler>| {
+            let watched = object.as_ref().and_then(watched_hpa);
+            let autoscaler = watched.as_ref().map(|watched| &watched.autoscaler);
+            let status = object.zip(autoscaler).map(|(object, autoscaler)| HpaStatus::of(&object, autoscaler));
+            on_change(namespace, name, autoscaler.zip(status));
+            engine.set_hpa(namespace, name, watched);
+        }
     };
     tokio::spawn(copy(follower, set, move |health| {
         let mut healths = of_hpas.lock();
@@ -143,8 +155,8 @@ async fn copy<K: Resource + Clone + DeserializeOwned + Debug>(
 }
 
 /// Absent for an HPA that asks tidegauge nothing.
-fn watched_hpa(object: HorizontalPodAutoscaler) -> Option<WatchedHpa> {
-    let autoscaler = autoscaler::convert(&object)
+fn watched_hpa(object: &HorizontalPodAutoscaler) -> Option<WatchedHpa> {
+    let autoscaler = autoscaler::convert(object)
         .inspect_err(|cause| {
             tracing::warn!(namespace = object.namespace(), hpa = object.name_any(), %cause, "cannot read an HPA");
         })
@@ -153,9 +165,9 @@ fn watched_hpa(object: HorizontalPodAutoscaler) -> Option<WatchedHpa> {
         return None;
     }
     // Until the controller's first sync, both counts are 0 whatever the workload has.
-    let replicas = object.status.and_then(|status| {
+    let replicas = object.status.as_ref().and_then(|status| {
         let replicas = status.desired_replicas.max(status.current_replicas.unwrap_or(0));
-        let has_synced = replicas > 0 || status.conditions.is_some_and(|conditions| !conditions.is_empty());
+        let has_synced = replicas > 0 || status.conditions.as_ref().is_some_and(|conditions| !conditions.is_empty());
         has_synced.then_some(replicas)
     });
     Some(WatchedHpa { autoscaler, replicas })

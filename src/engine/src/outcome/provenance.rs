@@ -88,7 +88,7 @@ impl Provenance {
     }
 
     /// What has gone wrong, though there is a number. A slow call has not.
-    pub(crate) fn trouble(&self) -> Option<&Cause> {
+    pub fn trouble(&self) -> Option<&Cause> {
         self.find(&|step| match step {
             Self::Partial { cause, .. }
             | Self::FallbackMetric { cause, .. }

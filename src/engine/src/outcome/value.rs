@@ -32,6 +32,11 @@ impl Value {
         self.items.iter().map(|item| item.value).sum()
     }
 
+    /// Whether it has a warning other than those about its provenance.
+    pub fn has_remarks(&self) -> bool {
+        !self.remarks.is_empty()
+    }
+
     pub fn warnings(&self) -> Vec<Warning> {
         let remarks = self.remarks.iter().map(Warning::of_remark);
         let mut distinct = Vec::new();

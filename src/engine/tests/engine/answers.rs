@@ -148,11 +148,10 @@ async fn the_report_tells_what_happened_and_calls_nothing() {
     rig.value("m").await;
     rig.fail("m");
     pass(10.0).await;
-    rig.value("m").await;
+    let held = rig.ask("m", "shop", "").await.unwrap();
+    assert_eq!((held.total(), held.provenance.state()), (5.0, State::Held));
     let report = rig.engine.report().remove(0);
-    let points: Vec<_> = report.points.iter().map(|point| (point.value, point.state)).collect();
-    assert_eq!(points, [(Some(5.0), State::Fresh), (Some(5.0), State::Held)]);
-    assert_eq!((report.askers, report.age), (vec!["shop".to_owned()], Some(Duration::from_secs(10))));
+    assert_eq!((report.requests, report.age), (3, Some(Duration::from_secs(10))));
     assert_eq!(report.last_error.unwrap(), "m: source s: connection refused");
     let backend = report.backend.unwrap();
     assert_eq!((backend.calls, backend.cache_hits, backend.errors), (2, 1, vec![(ErrorKind::Unreachable, 1)]));

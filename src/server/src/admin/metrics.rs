@@ -1,5 +1,6 @@
-//! `/metrics`. Each scrape is written from the engine's report, so a series goes when its metric does.
+//! `/metrics`. Each scrape is written from how things stand, so a series goes when its metric or its HPA does.
 
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
 use jiff::Timestamp;
@@ -11,17 +12,13 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
 use super::reloads::Tally;
-use super::{Admin, current_answer};
-use tidegauge_engine::MetricReport;
+use super::{Admin, questions};
+use crate::story::{Answer, Forwarded, HpaId, Records, Second, State};
+use tidegauge_engine::{Fingerprint, MetricReport};
 
 pub fn render(admin: &Admin) -> String {
     let mut registry = Registry::with_prefix("tidegauge");
-    registry.register_collector(Box::new(Scrape {
-        reports: admin.engine.report(),
-        now: Timestamp::now(),
-        reloads: admin.reloads.tallies(),
-        certificate_expiry: admin.certificate.expiry(),
-    }));
+    registry.register_collector(Box::new(Scrape::of(admin)));
     let mut body = String::new();
     // Writing to a string cannot fail. If it did, the missing end mark would make Prometheus refuse the page.
     let _ = text::encode(&mut body, &registry);
@@ -31,9 +28,20 @@ pub fn render(admin: &Admin) -> String {
 #[derive(Debug)]
 struct Scrape {
     reports: Vec<MetricReport>,
-    now: Timestamp,
+    /// Of the metrics that are not idle.
+    answers: HashMap<Fingerprint, Summary>,
+    /// By HPA and metric.
+    hpa_answers: BTreeMap<(HpaId, String), Summary>,
+    forwarded: Forwarded,
     reloads: [(&'static str, Tally); 2],
     certificate_expiry: Timestamp,
+}
+
+/// The worst state and the highest value of some answers.
+#[derive(Debug)]
+struct Summary {
+    state: State,
+    value: Option<f64>,
 }
 
 impl Collector for Scrape {
@@ -41,11 +49,32 @@ impl Collector for Scrape {
         let mut page = Page(encoder);
         self.write_server(&mut page)?;
         self.write_answers(&mut page)?;
+        self.write_hpas(&mut page)?;
         self.write_backends(&mut page)
     }
 }
 
 impl Scrape {
+    fn of(admin: &Admin) -> Self {
+        let reports = admin.engine.report();
+        let records = admin.stories.lock();
+        let now = admin.stories.now();
+        let mut answers = HashMap::new();
+        for (metric, questions) in questions::by_metric(&records, &admin.engine, now) {
+            if questions.state() != State::Idle {
+                answers.insert(metric, Summary { state: questions.state(), value: questions.value() });
+            }
+        }
+        Self {
+            reports,
+            answers,
+            hpa_answers: hpa_answers(&records, now),
+            forwarded: records.forwarded.clone(),
+            reloads: admin.reloads.tallies(),
+            certificate_expiry: admin.certificate.expiry(),
+        }
+    }
+
     fn write_server(&self, page: &mut Page) -> fmt::Result {
         page.gauges("build_info", "The running version.", [([("version", env!("CARGO_PKG_VERSION"))], 1)])?;
         let help = "When the serving certificate expires.";
@@ -67,14 +96,37 @@ impl Scrape {
 
         let active = || {
             let labelled = self.reports.iter().map(|report| (("metric", &*report.name), report));
-            labelled.filter_map(|(metric, report)| Some((metric, report, current_answer(&report.points, self.now)?)))
+            labelled.filter_map(|(metric, report)| Some((metric, report, self.answers.get(&report.fingerprint)?)))
         };
         let states = active().map(|(metric, _, answer)| ([metric, ("state", answer.state.as_str())], 1));
-        page.gauges("metric_state", "1 for the state of the latest answer.", states)?;
+        page.gauges("metric_state", "1 for the worst state among its questions.", states)?;
         let values = active().filter_map(|(metric, _, answer)| Some(([metric], answer.value?)));
-        page.gauges("metric_value", "The sum of the latest answer's items. Absent while failing or idle.", values)?;
+        page.gauges("metric_value", "The highest value among its questions. Absent if none has one.", values)?;
         let ages = active().filter_map(|(metric, report, _)| Some(([metric], report.age?.as_secs_f64())));
         page.gauges("metric_age_seconds", "The age of the last reading that was served.", ages)
+    }
+
+    fn write_hpas(&self, page: &mut Page) -> fmt::Result {
+        let labelled = || {
+            self.hpa_answers.iter().map(|((hpa, metric), answer)| {
+                ([("namespace", &*hpa.namespace), ("hpa", &*hpa.name), ("metric", &**metric)], answer)
+            })
+        };
+        let states = labelled()
+            .map(|([namespace, hpa, metric], answer)| ([namespace, hpa, metric, ("state", answer.state.as_str())], 1));
+        page.gauges("hpa_metric_state", "1 for the state of the HPA's latest answer.", states)?;
+        let values = labelled().filter_map(|(labels, answer)| Some((labels, answer.value?)));
+        page.gauges(
+            "hpa_metric_value",
+            "The sum of the items in the HPA's latest answer. Absent while failing.",
+            values,
+        )?;
+
+        let forwarded = self.forwarded.counts.iter().flat_map(|((group, metric), counts)| {
+            [("success", counts.successes), ("failure", counts.failures)]
+                .map(|(result, count)| ([("group", *group), ("metric", &**metric), ("result", result)], count))
+        });
+        page.counters("forwarded_requests", "Requests passed on to another adapter.", forwarded)
     }
 
     fn write_backends(&self, page: &mut Page) -> fmt::Result {
@@ -95,6 +147,22 @@ impl Scrape {
         let hits = called().map(|(labels, backend)| (labels, backend.cache_hits));
         page.counters("cache_hits", "Reads that needed no call.", hits)
     }
+}
+
+/// An HPA may read one metric with two selectors. Those make one series.
+fn hpa_answers(records: &Records, now: Second) -> BTreeMap<(HpaId, String), Summary> {
+    let mut summaries = BTreeMap::new();
+    for (id, story) in &records.hpas {
+        for metric in &story.metrics {
+            let Some(latest) = metric.question.current(now) else { continue };
+            let Answer { state, value, .. } = latest.answer;
+            let key = (id.clone(), metric.question.asked.metric.clone());
+            let summary = summaries.entry(key).or_insert(Summary { state, value });
+            summary.state = summary.state.max(state);
+            summary.value = summary.value.into_iter().chain(value).reduce(f64::max);
+        }
+    }
+    summaries
 }
 
 struct Page<'a>(DescriptorEncoder<'a>);

@@ -1,35 +1,42 @@
 //! What people and Prometheus see of a running server: `/metrics` and the status page. Neither calls a backend.
 
+mod hpas;
 mod metrics;
+mod questions;
 mod reloads;
 mod status;
+mod view;
+mod words;
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use axum::Router;
-use axum::extract::{Request, State};
+use axum::extract::{Query, Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::{Next, from_fn, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use jiff::{SignedDuration, Timestamp};
+use axum::{Json, Router};
 
+use self::hpas::Hpas;
 pub use self::reloads::{Reloaded, Reloads};
+use self::status::Status;
+use self::view::View;
+use crate::story::Stories;
 use crate::tls;
-use tidegauge_engine::{Engine, Point};
+use tidegauge_engine::Engine;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
+const SCRIPT: &str = "text/javascript; charset=utf-8";
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
-
-/// An answer older than this says nothing about the present. HPAs ask every 15 s.
-const IDLE_AFTER: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Clone)]
 pub struct Admin {
     pub engine: Arc<Engine>,
+    pub stories: Arc<Stories>,
     pub certificate: tls::Current,
     pub reloads: Arc<Reloads>,
 }
@@ -42,7 +49,20 @@ impl Admin {
 
     /// The routes of the admin address, which is bound to `address`.
     pub fn into_router(self, address: SocketAddr) -> Router {
-        let mut router = status::routes().route("/metrics", get(serve_metrics)).with_state(self);
+        let file = |kind: &'static str, body: &'static str| get(async move || ([(header::CONTENT_TYPE, kind)], body));
+        let mut router = Router::new()
+            .route("/", file("text/html; charset=utf-8", include_str!("page/index.html")))
+            .route("/status.css", file("text/css; charset=utf-8", include_str!("page/status.css")))
+            .route("/status.js", file(SCRIPT, include_str!("page/status.js")))
+            .route("/chart.js", file(SCRIPT, include_str!("page/chart.js")))
+            .route("/lists.js", file(SCRIPT, include_str!("page/lists.js")))
+            .route("/story.js", file(SCRIPT, include_str!("page/story.js")))
+            .route("/text.js", file(SCRIPT, include_str!("page/text.js")))
+            .route("/icon.svg", file("image/svg+xml", include_str!("page/icon.svg")))
+            .route("/status.json", get(serve_status))
+            .route("/hpas.json", get(serve_hpas))
+            .route("/metrics", get(serve_metrics))
+            .with_state(self);
         if address.ip().to_canonical().is_loopback() {
             router = router.layer(from_fn(refuse_foreign_hosts));
         }
@@ -50,18 +70,27 @@ impl Admin {
     }
 }
 
-async fn serve_metrics(State(admin): State<Admin>) -> Response {
-    admin.metrics().await
+async fn serve_status(State(admin): State<Admin>, Query(view): Query<View>) -> Response {
+    aside(move || Json(Status::of(&admin, &view)).into_response()).await
+}
+
+async fn serve_hpas(State(admin): State<Admin>, Query(view): Query<View>) -> Response {
+    aside(move || Json(Hpas::of(&admin, &view)).into_response()).await
+}
+
+async fn serve_metrics(State(admin): State<Admin>, headers: HeaderMap) -> Response {
+    let mut response = admin.metrics().await;
+    // A browser would save OpenMetrics as a file.
+    let accepted = headers.get(header::ACCEPT).and_then(|accepted| accepted.to_str().ok());
+    if accepted.is_some_and(|accepted| accepted.contains("text/html")) {
+        response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(PLAIN_TEXT));
+    }
+    response
 }
 
 /// Walking thousands of metrics must not hold up a thread that answers HPAs.
 async fn aside(respond: impl FnOnce() -> Response + Send + 'static) -> Response {
     tokio::task::spawn_blocking(respond).await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
-}
-
-/// Absent for a metric that is idle.
-fn current_answer(points: &[Point], now: Timestamp) -> Option<&Point> {
-    points.last().filter(|point| now.duration_since(point.time) < IDLE_AFTER)
 }
 
 /// Any web site can point its own name at 127.0.0.1 and then read a port-forward through its visitor's browser.
@@ -88,18 +117,4 @@ async fn confine(mut response: Response) -> Response {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     response
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_metric_is_idle_five_minutes_after_its_last_answer() {
-        let at = |second| Timestamp::from_second(second).unwrap();
-        let points =
-            [0, 100].map(|second| Point { time: at(second), value: None, state: tidegauge_engine::State::Failing });
-        assert_eq!(current_answer(&points, at(399)).map(|point| point.time), Some(at(100)));
-        assert!(current_answer(&points, at(400)).is_none());
-    }
 }

@@ -1,134 +1,139 @@
-//! The status page's files and its data. Filtering and paging happen here, so a browser's work does not grow with the
-//! config.
+//! `status.json`: the data of the page's list of metrics. Times are in seconds before now.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
-use axum::extract::{Query, State};
-use axum::http::header;
-use axum::response::{IntoResponse, Response};
-use axum::routing::get;
-use axum::{Json, Router};
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-
-use super::{Admin, aside, current_answer};
+use serde::Serialize;
 use tidegauge_engine::MetricReport;
 
-const PAGE_SIZE: usize = 100;
+use super::Admin;
+use super::questions::{self, Answered, Questions};
+use super::view::{Header, Paging, View, is_part_of};
+use crate::story::{KEPT_FOR, Plot, Second, State};
 
-pub fn routes() -> Router<Admin> {
-    let file = |kind: &'static str, body: &'static str| get(async move || ([(header::CONTENT_TYPE, kind)], body));
-    Router::new()
-        .route("/", file("text/html; charset=utf-8", include_str!("page/index.html")))
-        .route("/status.css", file("text/css; charset=utf-8", include_str!("page/status.css")))
-        .route("/status.js", file("text/javascript; charset=utf-8", include_str!("page/status.js")))
-        .route("/icon.svg", file("image/svg+xml", include_str!("page/icon.svg")))
-        .route("/status.json", get(serve_status))
-}
-
-async fn serve_status(State(admin): State<Admin>, Query(view): Query<View>) -> Response {
-    aside(move || Json(Status::of(&admin, &view)).into_response()).await
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct View {
-    filter: String,
-    /// Empty for all.
-    state: String,
-    page: usize,
-}
+const MAX_ASKERS: usize = 32;
+const MAX_QUESTIONS: usize = 5;
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Status {
-    version: &'static str,
-    certificate_expiry: String,
-    failed_reloads: Vec<&'static str>,
+pub struct Status {
+    #[serde(flatten)]
+    header: Header,
     configured: usize,
-    /// Of the metrics that pass the filter, by state.
-    counts: BTreeMap<&'static str, usize>,
-    page: usize,
-    pages: usize,
+    #[serde(flatten)]
+    paging: Paging,
     metrics: Vec<Row>,
 }
 
-/// Times are in seconds before now, so the browser's clock does not matter.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Row {
     name: String,
     source: Option<String>,
     kind: &'static str,
-    state: &'static str,
+    state: State,
     value: Option<f64>,
     age: Option<f64>,
     latency: Option<f64>,
     last_error: Option<String>,
     last_error_age: Option<f64>,
+    /// The first few namespaces.
     askers: Vec<String>,
-    points: Vec<(f32, Option<f64>, &'static str)>,
+    asker_count: usize,
+    /// Those of the first question.
+    points: Plot,
+    /// The first few of those that decide its state, the worst first.
+    questions: Vec<QuestionRow>,
+    question_count: usize,
+}
+
+#[derive(Serialize)]
+struct QuestionRow {
+    namespace: Option<String>,
+    hpa: Option<String>,
+    selector: String,
+    state: State,
+    value: Option<f64>,
+    cause: Option<String>,
 }
 
 impl Status {
-    fn of(admin: &Admin, view: &View) -> Self {
-        let (mut reports, now) = (admin.engine.report(), Timestamp::now());
-        let configured = reports.len();
-        let filter = view.filter.to_lowercase();
-        reports.retain(|report| mentions_all(report, &filter));
-        let mut counts = BTreeMap::new();
-        for report in &reports {
-            *counts.entry(state(report, now)).or_default() += 1;
-        }
-        reports.retain(|report| view.state.is_empty() || view.state == state(report, now));
+    pub fn of(admin: &Admin, view: &View) -> Self {
+        let mut reports = admin.engine.report();
         reports.sort_unstable_by(|left, right| left.name.cmp(&right.name));
+        let configured = reports.len();
+        let words = view.words();
 
-        let pages = reports.len().div_ceil(PAGE_SIZE).max(1);
-        let page = view.page.clamp(1, pages);
-        let shown = reports.into_iter().skip((page - 1) * PAGE_SIZE).take(PAGE_SIZE);
-        let failed = admin.reloads.tallies().into_iter().filter(|(_, tally)| tally.last_failed);
-        Self {
-            version: env!("CARGO_PKG_VERSION"),
-            certificate_expiry: admin.certificate.expiry().strftime("%F").to_string(),
-            failed_reloads: failed.map(|(what, _)| what).collect(),
-            configured,
-            counts,
-            page,
-            pages,
-            metrics: shown.map(|report| Row::of(report, now)).collect(),
+        let records = admin.stories.lock();
+        let now = admin.stories.now();
+        let by_metric = questions::by_metric(&records, &admin.engine, now);
+        let unasked = Questions::default();
+        let mut rows = Vec::new();
+        for report in &reports {
+            let questions = by_metric.get(&report.fingerprint).unwrap_or(&unasked);
+            if words.iter().all(|word| mentions(report, questions, word)) {
+                rows.push((questions.state(), (report, questions)));
+            }
         }
+        let (paging, shown) = view.page_of(rows);
+        let metrics = shown.into_iter().map(|(report, questions)| Row::of(report, questions, now)).collect();
+        Self { header: Header::of(admin, &records, now), configured, paging, metrics }
     }
 }
 
 impl Row {
-    fn of(report: MetricReport, now: Timestamp) -> Self {
-        let points = report.points.iter();
-        let points =
-            points.map(|point| (now.duration_since(point.time).as_secs_f32(), point.value, point.state.as_str()));
+    fn of(report: &MetricReport, questions: &Questions, now: Second) -> Self {
+        let askers: BTreeSet<&String> = namespaces(questions).collect();
+        let mut last_error = report.last_error.clone();
+        let mut last_error_age = report.last_error_age.map(|age| age.as_secs_f64());
+        // The engine knows of no warning, and of no error from before it was asked.
+        if let Some(worst) = questions.deciding().first()
+            && let Some(cause) = &worst.latest.answer.cause
+        {
+            last_error = Some(cause.to_string());
+            last_error_age = Some(now.saturating_sub(worst.latest.at).into());
+        }
+        let latency = report.backend.as_ref().and_then(|backend| backend.last_latency);
         Self {
-            state: state(&report, now),
-            value: current_answer(&report.points, now).and_then(|answer| answer.value),
-            points: points.collect(),
-            age: report.age.map(|age| age.as_secs_f64()),
-            latency: report.backend.and_then(|backend| backend.last_latency).map(|latency| latency.as_secs_f64()),
-            name: report.name,
-            source: report.source,
+            name: report.name.clone(),
+            source: report.source.clone(),
             kind: report.kind,
-            last_error: report.last_error,
-            last_error_age: report.last_error_age.map(|age| age.as_secs_f64()),
-            askers: report.askers,
+            state: questions.state(),
+            value: questions.value(),
+            age: report.age.map(|age| age.as_secs_f64()),
+            latency: latency.map(|latency| latency.as_secs_f64()),
+            last_error,
+            last_error_age,
+            asker_count: askers.len(),
+            askers: askers.into_iter().take(MAX_ASKERS).cloned().collect(),
+            points: questions.all.first().map(|first| first.question.plot(now, KEPT_FOR)).unwrap_or_default(),
+            questions: questions.deciding().iter().take(MAX_QUESTIONS).map(QuestionRow::of).collect(),
+            question_count: questions.deciding().len(),
         }
     }
 }
 
-fn state(report: &MetricReport, now: Timestamp) -> &'static str {
-    current_answer(&report.points, now).map_or("idle", |answer| answer.state.as_str())
+impl QuestionRow {
+    fn of(answered: &Answered) -> Self {
+        let answer = &answered.latest.answer;
+        Self {
+            namespace: answered.asked().namespace.clone(),
+            hpa: answered.hpa.map(|id| id.name.clone()),
+            selector: answered.asked().selector.clone(),
+            state: answer.state,
+            value: answer.value,
+            cause: answer.cause.as_deref().map(String::from),
+        }
+    }
 }
 
-/// Whether each of the lowercase words is in the metric's name, its source, its kind or a namespace that asked.
-fn mentions_all(report: &MetricReport, words: &str) -> bool {
-    let names = || [&report.name].into_iter().chain(&report.source).chain(&report.askers);
-    words
-        .split_whitespace()
-        .all(|word| report.kind.contains(word) || names().any(|name| name.to_lowercase().contains(word)))
+fn namespaces<'a>(questions: &'a Questions) -> impl Iterator<Item = &'a String> {
+    questions.all.iter().filter_map(|answered| answered.asked().namespace.as_ref())
+}
+
+fn mentions(report: &MetricReport, questions: &Questions, word: &str) -> bool {
+    // A team's metric is named NAMESPACE/NAME.
+    let own_name = report.name.rsplit('/').next().unwrap_or_default();
+    let name = if word.contains('/') { &report.name } else { own_name };
+    let names = [name, report.kind, report.source.as_deref().unwrap_or_default()];
+    names.iter().any(|name| is_part_of(word, name))
+        || report.owner.iter().chain(namespaces(questions)).any(|namespace| namespace == word)
 }

@@ -10,6 +10,7 @@ mod group;
 mod items;
 mod openapi;
 mod quantity;
+mod relayed;
 mod reply;
 mod route;
 mod status;
@@ -35,8 +36,9 @@ use self::route::{Page, Parameters, Route};
 pub use self::status::Status;
 use crate::admin::Admin;
 use crate::auth::{Gate, Peer};
+use crate::story::Answer;
 use tidegauge_cluster::watch::ObjectLister;
-use tidegauge_engine::{Engine, HpaWatch};
+use tidegauge_engine::{Engine, HpaWatch, Objects, Request, Value};
 
 const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 const NO_SUCH_PATH: &str = "no such path; metrics are at \
@@ -62,6 +64,14 @@ pub struct Api {
 pub struct Server {
     api: Api,
     forwarder: Arc<Forwarder>,
+}
+
+/// What it takes to forward a request, or to explain its answer.
+struct Received<'a> {
+    route: Route<'a>,
+    segments: &'a [&'a str],
+    parameters: &'a Parameters<'a>,
+    headers: &'a HeaderMap,
 }
 
 impl Server {
@@ -98,36 +108,68 @@ impl Server {
         }
 
         let parameters = Parameters::of(uri.query())?;
-        let (group, outcome) = match route {
+        let received = Received { route, segments: &segments, parameters: &parameters, headers };
+        match route {
             Route::External { namespace, metric } => {
                 accept::require_json(headers)?;
                 let selector = parameters.label_selector()?;
-                let request = tidegauge_engine::Request {
-                    metric,
-                    namespace: Some(namespace),
-                    selector: &selector,
-                    objects: None,
+                let request = Request { metric, namespace: Some(namespace), selector: &selector, objects: None };
+                let render = |value: Value| {
+                    let answer = Answer::of_value(&value);
+                    Ok((external::respond(metric, value)?, answer))
                 };
-                let answer = self.api.engine.read(&request).await.map_err(Status::from);
-                (Group::External, answer.and_then(|answer| external::respond(metric, answer)))
+                let outcome = self.api.engine.read(&request).await.map_err(Status::from).and_then(render);
+                self.conclude(Group::External, &request, outcome, received).await
             }
             Route::Custom(route) => {
                 accept::require_json(headers)?;
                 let (object_selector, sample_selector) =
                     (parameters.label_selector()?, parameters.metric_label_selector()?);
-                let request = custom::CustomRequest { route, object_selector, sample_selector };
+                let custom = custom::CustomRequest { route, object_selector, sample_selector };
                 // Boxed, like the forwarding below, to keep the future of a plain read small.
-                (Group::Custom, Box::pin(request.answer(&self.api.engine, self.api.objects.as_deref())).await)
+                let outcome = Box::pin(custom.answer(&self.api.engine, self.api.objects.as_deref())).await;
+                let names: Vec<String> = route.name.into_iter().map(String::from).collect();
+                let selector = route.name.is_none().then_some(&custom.object_selector);
+                let request = custom.request(Some(Objects { resource: route.resource, names: &names, selector }));
+                self.conclude(Group::Custom, &request, outcome, received).await
             }
-            Route::Page(page) => return Box::pin(self.page(page, headers)).await,
-            Route::Unknown => return Err(Status::new(StatusCode::NOT_FOUND, NO_SUCH_PATH)),
-        };
-        if outcome.as_ref().is_err_and(Status::is_not_ours)
-            && let Some(forwarded) = Box::pin(self.forwarder.pass(group, &segments, &parameters, headers)).await
-        {
-            return self.explained(forwarded, route, &parameters, Some(group));
+            Route::Page(page) => Box::pin(self.page(page, headers)).await,
+            Route::Unknown => Err(Status::new(StatusCode::NOT_FOUND, NO_SUCH_PATH)),
         }
-        self.explained(outcome, route, &parameters, None)
+    }
+
+    /// Forwards what is not ours, and records what the caller gets.
+    async fn conclude(
+        &self,
+        group: Group,
+        request: &Request<'_>,
+        outcome: Result<(Response, Answer), Status>,
+        received: Received<'_>,
+    ) -> Result<Response, Status> {
+        let Received { route, segments, parameters, headers } = received;
+        let is_not_ours = outcome.as_ref().is_err_and(Status::is_not_ours);
+        let stories = &self.api.admin.stories;
+        // What `doctor` gets is not what an HPA got, though it asks the same.
+        let is_recorded = !parameters.wants_explanation;
+        if is_not_ours && let Some(outcome) = Box::pin(self.forwarder.pass(group, segments, parameters, headers)).await
+        {
+            let (outcome, answer) = Box::pin(relayed::inspect(outcome)).await;
+            if is_recorded {
+                stories.record_forwarded(group.name(), request, answer);
+            }
+            return self.explained(outcome, route, parameters, Some(group));
+        }
+        let (outcome, answer) = match outcome {
+            Ok((response, answer)) => (Ok(response), answer),
+            Err(status) => {
+                let answer = Answer::failure(status.message(), status.cause());
+                (Err(status), answer)
+            }
+        };
+        if is_recorded {
+            stories.record(request, answer);
+        }
+        self.explained(outcome, route, parameters, None)
     }
 
     /// No page waits for a backend, an upstream or kube-apiserver.

@@ -38,6 +38,14 @@ impl Status {
         self.causes.contains(&cause)
     }
 
+    pub(super) fn message(&self) -> &str {
+        &self.message
+    }
+
+    pub(super) fn cause(&self) -> Option<Code> {
+        self.causes.first().copied()
+    }
+
     pub fn to_json(&self) -> Vec<u8> {
         let reason = match self.code {
             StatusCode::BAD_REQUEST => "BadRequest",

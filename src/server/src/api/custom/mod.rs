@@ -7,6 +7,7 @@ use tidegauge_source::{Selector, is_namespace};
 
 use super::route::CustomRoute;
 use super::status::Status;
+use crate::story::Answer;
 use tidegauge_cluster::watch::{ListError, ObjectKind, ObjectLister};
 use tidegauge_engine::{Code, Describes, Engine, Objects, Request};
 
@@ -56,7 +57,8 @@ impl Described {
 }
 
 impl CustomRequest<'_> {
-    pub async fn answer(&self, engine: &Engine, lister: Option<&ObjectLister>) -> Result<Response, Status> {
+    /// The response, and what it says.
+    pub async fn answer(&self, engine: &Engine, lister: Option<&ObjectLister>) -> Result<(Response, Answer), Status> {
         let CustomRoute { namespace, resource, metric, .. } = self.route;
         let catalog = engine.catalog_for(namespace, metric);
         let readable =
@@ -68,7 +70,8 @@ impl CustomRequest<'_> {
         };
         let selector = self.route.name.is_none().then_some(&self.object_selector);
         let answer = engine.read(&self.request(Some(Objects { resource, names: &described.names, selector }))).await?;
-        body::respond(&self.route, described, &self.sample_selector, answer)
+        let told = Answer::of_value(&answer);
+        Ok((body::respond(&self.route, described, &self.sample_selector, answer)?, told))
     }
 
     async fn find_objects(
@@ -121,7 +124,7 @@ impl CustomRequest<'_> {
         Ok(Described::as_configured(describes, names))
     }
 
-    fn request<'a>(&'a self, objects: Option<Objects<'a>>) -> Request<'a> {
+    pub fn request<'a>(&'a self, objects: Option<Objects<'a>>) -> Request<'a> {
         Request { metric: self.route.metric, namespace: self.route.namespace, selector: &self.sample_selector, objects }
     }
 

@@ -1,0 +1,94 @@
+//! When one metric of one HPA is due for an event.
+
+use super::answer::Trouble;
+use super::timeline::Second;
+
+/// So many events may come at once, and then one in each period. Changes in between are told as one.
+const BURST: Second = 10;
+const PERIOD: Second = 120;
+/// kube-apiserver forgets events, so a trouble that lasts is looked up again this often.
+const RECHECK_PERIOD: Second = 600;
+
+#[derive(Default)]
+pub struct Telling {
+    told: Option<Told>,
+    /// Each event moves this a period on.
+    spent_until: Second,
+    retry_at: Second,
+}
+
+/// What the cluster's events were last found to say, or made to.
+struct Told {
+    trouble: Option<Trouble>,
+    at: Second,
+}
+
+impl Telling {
+    pub fn is_due(&self, trouble: Option<Trouble>, now: Second) -> bool {
+        if now < self.retry_at || self.spent_until > now + (BURST - 1) * PERIOD {
+            return false;
+        }
+        match &self.told {
+            Some(told) if told.trouble == trouble => trouble.is_some() && now >= told.at + RECHECK_PERIOD,
+            _ => true,
+        }
+    }
+
+    /// Whether a look at the events would most likely find nothing to tell.
+    pub fn is_routine(&self, trouble: Option<Trouble>) -> bool {
+        self.told.as_ref().and_then(|told| told.trouble) == trouble
+    }
+
+    pub fn retry_at(&self) -> Second {
+        self.retry_at
+    }
+
+    pub fn settle(&mut self, trouble: Option<Trouble>, has_written: bool, now: Second) {
+        self.told = Some(Told { trouble, at: now });
+        if has_written {
+            self.spent_until = self.spent_until.max(now) + PERIOD;
+        }
+    }
+
+    pub fn put_off(&mut self, until: Second) {
+        self.retry_at = until;
+    }
+
+    /// Another replica may have answered and told meanwhile.
+    pub fn forget(&mut self) {
+        self.told = None;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::answer::State;
+    use super::*;
+
+    const FAILING: Option<Trouble> = Some(Trouble { state: State::Failing, code: None });
+
+    #[test]
+    fn a_flapping_metric_gets_a_burst_then_one_in_each_period_and_its_last_state_is_told() {
+        let mut telling = Telling::default();
+        telling.settle(None, false, 0);
+        let mut written = Vec::new();
+        for now in 0..4000 {
+            let trouble = if now < 3600 && now / 15 % 2 == 1 { FAILING } else { None };
+            if telling.is_due(trouble, now) {
+                telling.settle(trouble, true, now);
+                written.push(trouble);
+            }
+        }
+        assert!((35..=42).contains(&written.len()), "{}", written.len());
+        assert_eq!(written.last(), Some(&None));
+    }
+
+    #[test]
+    fn only_a_lasting_trouble_is_looked_up_again() {
+        let mut telling = Telling::default();
+        telling.settle(FAILING, true, 0);
+        assert!(!telling.is_due(FAILING, 599) && telling.is_due(FAILING, 600));
+        telling.settle(None, true, 600);
+        assert!(!telling.is_due(None, 86_400));
+    }
+}
