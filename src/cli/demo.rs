@@ -10,7 +10,7 @@ It needs no cluster, no backend and no file, and listens on free loopback ports,
 Example:
   tidegauge demo";
 
-/// Run the real server on a sample shop in a flash sale
+/// Run the real server on a flash sale, beside a copy of the shop that scales on CPU
 #[derive(clap::Args)]
 #[command(after_help = DETAILS)]
 pub struct Args {}

@@ -130,7 +130,7 @@ impl Engine {
         let outcome = resolve_in_time(metric, Scope::new(store, &self.hpas, self.clock, request, asker)).await;
         let now = self.clock.now();
         let outcome = outcome.and_then(|value| guard(value, metric, request, &self.hpas, now.wall));
-        store.metrics.with_activity(metric, |activity| activity.record(&outcome, now.instant));
+        store.metrics.with_activity(metric, |activity| activity.record_request(&outcome, now.instant));
         outcome
     }
 

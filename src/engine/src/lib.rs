@@ -50,4 +50,4 @@ pub use self::partition::Unlisted;
 pub use self::probe::Probe;
 pub use self::quota::{Limit, Limits, OverQuota, Quota};
 pub use self::request::{NAMESPACE_PLACEHOLDER, Objects, Request};
-pub use self::store::{BackendReport, MAX_PLACEHOLDER_VALUES_PER_CALL, MetricReport};
+pub use self::store::{BackendReport, MAX_PLACEHOLDER_VALUES_PER_CALL, MetricReport, Point, Use};

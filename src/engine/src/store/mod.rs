@@ -11,7 +11,7 @@ mod metrics;
 mod pace;
 mod readings;
 
-pub use self::activity::MetricReport;
+pub use self::activity::{MetricReport, Point, Use};
 pub use self::counters::BackendReport;
 pub use self::entry::Cached;
 use self::metrics::Metrics;

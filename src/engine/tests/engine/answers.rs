@@ -159,6 +159,21 @@ async fn the_report_tells_what_happened_and_calls_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_report_tells_of_an_input_that_nobody_asks_for() {
+    let rig = Rig::new(&["m: {SOURCE}", "twice: {formula: m * 2}"]);
+    rig.set("m", 5.0);
+    rig.value("twice").await;
+    rig.value("twice").await;
+    rig.fail("m");
+    pass(10.0).await;
+    rig.value("twice").await;
+    let report = rig.engine.report().remove(0);
+    let points: Vec<_> = report.points.iter().map(|point| (point.value, point.state)).collect();
+    assert_eq!(points, [(Some(5.0), State::Fresh), (Some(5.0), State::Held)]);
+    assert_eq!((report.requests, report.last_use.unwrap().state), (0, State::Held));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_term_that_can_leave_nothing_out_gets_a_warning() {
     let rig = Rig::new(&["summed: {SOURCE}", "kept: {SOURCE}"]);
     rig.set("summed", 907.0);

@@ -11,8 +11,9 @@ use prometheus_client::encoding::{
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
+use super::Admin;
+use super::questions::{self, Summary};
 use super::reloads::Tally;
-use super::{Admin, questions};
 use crate::story::{Answer, Forwarded, HpaId, Records, Second, State};
 use tidegauge_engine::{Fingerprint, MetricReport};
 
@@ -37,13 +38,6 @@ struct Scrape {
     certificate_expiry: Timestamp,
 }
 
-/// The worst state and the highest value of some answers.
-#[derive(Debug)]
-struct Summary {
-    state: State,
-    value: Option<f64>,
-}
-
 impl Collector for Scrape {
     fn encode(&self, encoder: DescriptorEncoder) -> fmt::Result {
         let mut page = Page(encoder);
@@ -60,9 +54,11 @@ impl Scrape {
         let records = admin.stories.lock();
         let now = admin.stories.now();
         let mut answers = HashMap::new();
-        for (metric, questions) in questions::by_metric(&records, &admin.engine, now) {
-            if questions.state() != State::Idle {
-                answers.insert(metric, Summary { state: questions.state(), value: questions.value() });
+        let mut by_metric = questions::by_metric(&records, &admin.engine, now);
+        for report in &reports {
+            let summary = by_metric.remove(&report.fingerprint).unwrap_or_default().summary(report);
+            if summary.state != State::Idle {
+                answers.insert(report.fingerprint, summary);
             }
         }
         Self {

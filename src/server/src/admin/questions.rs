@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use tidegauge_engine::{Engine, Fingerprint};
+use tidegauge_engine::{Engine, Fingerprint, MetricReport};
 
 use crate::story::{Asked, HpaId, Latest, Question, Records, Second, State};
 
@@ -49,6 +49,13 @@ pub struct Questions<'a> {
     deciding: usize,
 }
 
+/// The worst state and the highest value of some answers, so that neither alternates between selectors.
+#[derive(Clone, Copy, Debug)]
+pub struct Summary {
+    pub state: State,
+    pub value: Option<f64>,
+}
+
 /// By the fingerprint of each metric, since two namespaces may each have a metric of one name.
 pub fn by_metric<'a>(records: &'a Records, engine: &Engine, now: Second) -> HashMap<Fingerprint, Questions<'a>> {
     let mut metrics: HashMap<Fingerprint, Questions> = HashMap::new();
@@ -72,13 +79,19 @@ impl<'a> Questions<'a> {
         &self.all[..self.deciding]
     }
 
-    pub fn state(&self) -> State {
-        self.deciding().first().map_or(State::Idle, |worst| worst.latest.answer.state)
-    }
-
-    /// The highest, so that it does not alternate between selectors.
-    pub fn value(&self) -> Option<f64> {
-        self.deciding().iter().filter_map(|answered| answered.latest.answer.value).reduce(f64::max)
+    /// That of the metric of `report`, whose questions these are. With none that counts, it is that of its last use,
+    /// as an input for one.
+    pub fn summary(&self, report: &MetricReport) -> Summary {
+        if let Some(worst) = self.deciding().first() {
+            let values = self.deciding().iter().filter_map(|answered| answered.latest.answer.value);
+            return Summary { state: worst.latest.answer.state, value: values.reduce(f64::max) };
+        }
+        match report.last_use {
+            Some(last) if last.at.elapsed().as_secs() < IDLE_AFTER.into() => {
+                Summary { state: last.state.into(), value: last.value }
+            }
+            _ => Summary { state: State::Idle, value: None },
+        }
     }
 
     fn rank(&mut self) {
@@ -129,7 +142,7 @@ mod tests {
             questions.all.push(Answered { question, latest, hpa: None, weight: *weight });
         }
         questions.rank();
-        questions.state()
+        questions.deciding().first().map_or(State::Idle, |worst| worst.latest.answer.state)
     }
 
     #[test]

@@ -2,16 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use serde::Serialize;
 use tidegauge_engine::MetricReport;
 
 use super::Admin;
-use super::questions::{self, Answered, Questions};
+use super::questions::{self, Answered, Questions, Summary};
 use super::view::{Header, Paging, View, is_part_of};
 use crate::story::{KEPT_FOR, Plot, Second, State};
 
 const MAX_ASKERS: usize = 32;
 const MAX_QUESTIONS: usize = 5;
+/// Two HPA syncs.
+const USE_STANDS_FOR: Second = 30;
 
 #[derive(Serialize)]
 pub struct Status {
@@ -38,7 +41,7 @@ struct Row {
     /// The first few namespaces.
     askers: Vec<String>,
     asker_count: usize,
-    /// Those of the first question.
+    /// Those of the first question, or else of its uses.
     points: Plot,
     /// The first few of those that decide its state, the worst first.
     questions: Vec<QuestionRow>,
@@ -70,7 +73,7 @@ impl Status {
         for report in &reports {
             let questions = by_metric.get(&report.fingerprint).unwrap_or(&unasked);
             if words.iter().all(|word| mentions(report, questions, word)) {
-                rows.push((questions.state(), (report, questions)));
+                rows.push((questions.summary(report).state, (report, questions)));
             }
         }
         let (paging, shown) = view.page_of(rows);
@@ -91,20 +94,21 @@ impl Row {
             last_error = Some(cause.to_string());
             last_error_age = Some(now.saturating_sub(worst.latest.at).into());
         }
+        let Summary { state, value } = questions.summary(report);
         let latency = report.backend.as_ref().and_then(|backend| backend.last_latency);
         Self {
             name: report.name.clone(),
             source: report.source.clone(),
             kind: report.kind,
-            state: questions.state(),
-            value: questions.value(),
+            state,
+            value,
             age: report.age.map(|age| age.as_secs_f64()),
             latency: latency.map(|latency| latency.as_secs_f64()),
             last_error,
             last_error_age,
             asker_count: askers.len(),
             askers: askers.into_iter().take(MAX_ASKERS).cloned().collect(),
-            points: questions.all.first().map(|first| first.question.plot(now, KEPT_FOR)).unwrap_or_default(),
+            points: plot(report, questions, now),
             questions: questions.deciding().iter().take(MAX_QUESTIONS).map(QuestionRow::of).collect(),
             question_count: questions.deciding().len(),
         }
@@ -123,6 +127,25 @@ impl QuestionRow {
             cause: answer.cause.as_deref().map(String::from),
         }
     }
+}
+
+fn plot(report: &MetricReport, questions: &Questions, now: Second) -> Plot {
+    if let Some(first) = questions.all.first()
+        && (!questions.deciding().is_empty() || report.last_use.is_none())
+    {
+        return first.question.plot(now, KEPT_FOR);
+    }
+    let unix_now = Timestamp::now().as_second() as u32;
+    let mut plot = Plot::new();
+    for (index, point) in report.points.iter().enumerate() {
+        let ago = unix_now.saturating_sub(point.unix_second);
+        plot.push((ago, point.value, point.state.into()));
+        let next = report.points.get(index + 1).map_or(unix_now, |next| next.unix_second);
+        if next > point.unix_second + USE_STANDS_FOR {
+            plot.push((ago.saturating_sub(USE_STANDS_FOR), None, State::Idle));
+        }
+    }
+    plot
 }
 
 fn namespaces<'a>(questions: &'a Questions) -> impl Iterator<Item = &'a String> {

@@ -8,6 +8,18 @@ sources:
     http: {url: "SHOP"}
 
 metrics:
+  # What the HPA reads: the requests that come each second, and enough more to clear the queue in 2 s.
+  coupon_demand:
+    formula: coupon_rate + coupon_queue_depth / 2
+  coupon_rate:
+    source: monitoring
+    prometheus: {query: "sum(rate(coupon_requests_total[1m]))"}
+    fallback: [coupon_rate_direct]
+  coupon_rate_direct:
+    formula: rate(coupon_requests_total, 3s)
+  coupon_requests_total:
+    source: coupon_service
+    http: {path: /actuator/prometheus, series: coupon_requests_total}
   coupon_queue_depth:
     source: monitoring
     prometheus: {query: sum(coupon_executor_queue_depth)}
@@ -15,6 +27,8 @@ metrics:
   coupon_queue_depth_direct:
     source: coupon_service
     http: {path: /actuator/prometheus, series: coupon_executor_queue_depth}
+
+  # These show the other states.
   coupon_active_threads:
     source: monitoring
     prometheus: {query: sum(coupon_executor_active_threads)}

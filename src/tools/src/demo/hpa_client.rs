@@ -9,16 +9,17 @@ use serde_json::Value;
 use tidegauge_source::parse_number;
 use tokio::time::sleep;
 
-const SYNC_PERIOD: Duration = Duration::from_secs(1);
+use super::coupons::SYNC_PERIOD;
+
 const TIMEOUT: Duration = Duration::from_secs(10);
-const TARGET_PER_POD: f64 = 800.0;
 
 /// A namespace and a metric.
-type Hpa = (&'static str, &'static str);
+type Question = (&'static str, &'static str);
 
 /// Its fallbacks see to it that it always has an answer.
-pub const COUPONS: Hpa = ("shop", "coupon_queue_depth");
-const HPAS: [Hpa; 5] = [
+pub const COUPONS: Question = ("shop", "coupon_queue_depth");
+/// No HPA of the demo asks these. They are asked so that the list of metrics shows every state.
+const OTHERS: [Question; 5] = [
     COUPONS,
     ("shop", "coupon_active_threads"),
     ("checkout", "checkout_latency_seconds"),
@@ -39,27 +40,20 @@ impl HpaClient {
         Ok(Self { client: client.build().context("cannot make the demo's HTTP client")?, server })
     }
 
-    pub fn url(&self, (namespace, metric): Hpa) -> String {
+    pub fn url(&self, (namespace, metric): Question) -> String {
         format!("https://{}/apis/external.metrics.k8s.io/v1beta1/namespaces/{namespace}/{metric}", self.server)
     }
 
     pub async fn keep_asking(self) {
         loop {
             // The answers, good or bad, show on the status page.
-            join_all(HPAS.map(|hpa| self.ask(hpa))).await;
+            join_all(OTHERS.map(|question| self.ask(question))).await;
             sleep(SYNC_PERIOD).await;
         }
     }
 
-    /// The sum that the coupon service's HPA would do now.
-    pub async fn coupon_replicas(&self) -> Option<String> {
-        let depth = self.ask(COUPONS).await?;
-        let replicas = (depth / TARGET_PER_POD).ceil();
-        Some(format!("{} {depth} / {TARGET_PER_POD} a pod = {replicas} replicas", COUPONS.1))
-    }
-
-    async fn ask(&self, hpa: Hpa) -> Option<f64> {
-        let list: Value = self.client.get(self.url(hpa)).send().await.ok()?.json().await.ok()?;
+    pub async fn ask(&self, question: Question) -> Option<f64> {
+        let list: Value = self.client.get(self.url(question)).send().await.ok()?.json().await.ok()?;
         list["items"].as_array()?.iter().map(|item| parse_number(item["value"].as_str()?)).sum()
     }
 }

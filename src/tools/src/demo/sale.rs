@@ -2,6 +2,7 @@
 
 use std::f64::consts::TAU;
 use std::ops::Range;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -11,16 +12,16 @@ const OUTAGE: Range<f64> = 26.0..48.0;
 const SURGE: Range<f64> = 12.0..44.0;
 /// How many times the usual traffic the surge brings.
 const PEAK: f64 = 8.0;
-const USUAL_ORDERS_PER_SECOND: f64 = 500.0;
+const USUAL_REQUESTS_PER_SECOND: f64 = 500.0;
 
 /// What is said in the first round, each a moment after it has happened.
 pub const STORY: [(u64, &str); 6] = [
-    (1, "A quiet evening at the shop."),
-    (10, "The sale is about to open, so a planned floor has lifted order_demand."),
-    (22, "The surge: coupon requests pile up."),
-    (29, "Prometheus is down. The queue is now read from the service itself."),
-    (37, "Of the metrics with no fallback, one is held and one fails. None becomes 0."),
-    (51, "Prometheus is back and the sale is over. It all repeats every minute."),
+    (2, "A quiet evening at the shop."),
+    (12, "The sale opens. Both copies get the same requests."),
+    (24, "The surge. The pods mostly wait for a database, so their CPU shows little of it."),
+    (30, "Prometheus is down. tidegauge now reads the demand from the service itself."),
+    (42, "The surge is over, and the copy on CPU is still working off its queue."),
+    (58, "Prometheus is back and the shop is calm. It all repeats every minute."),
 ];
 
 /// It runs on the time of day, as the floor's schedule does.
@@ -31,8 +32,7 @@ pub struct Sale {
 
 /// The shop at one moment.
 pub struct Scene {
-    pub queue_depth: f64,
-    pub active_threads: f64,
+    pub requests_per_second: f64,
     pub latency_seconds: f64,
     pub orders_accepted: f64,
     pub is_monitoring_down: bool,
@@ -48,13 +48,17 @@ impl Sale {
         (self.start.as_second() + FLOOR_OPENS).rem_euclid(60)
     }
 
+    pub fn elapsed(self) -> Duration {
+        Timestamp::now().duration_since(self.start).try_into().unwrap_or_default()
+    }
+
     pub fn now(self) -> Scene {
-        Scene::after(Timestamp::now().duration_since(self.start).as_secs_f64().max(0.0))
+        Scene::after(self.elapsed().as_secs_f64())
     }
 }
 
 impl Scene {
-    fn after(seconds: f64) -> Self {
+    pub fn after(seconds: f64) -> Self {
         let (rounds, time) = ((seconds / ROUND).floor(), seconds % ROUND);
         let length = SURGE.end - SURGE.start;
         let progress = ((time - SURGE.start) / length).clamp(0.0, 1.0);
@@ -63,10 +67,9 @@ impl Scene {
         let surge_seconds = length / 2.0 * (rounds + progress - (TAU * progress).sin() / TAU);
         let ripple = 1.0 + 0.04 * (seconds * 1.3).sin();
         Self {
-            queue_depth: ((4200.0 + 42_000.0 * surge) * ripple).round(),
-            active_threads: ((300.0 + 900.0 * (2.0 * surge).min(1.0)) * ripple).round(),
+            requests_per_second: (USUAL_REQUESTS_PER_SECOND * (1.0 + (PEAK - 1.0) * surge) * ripple).round(),
             latency_seconds: ((120.0 + 2180.0 * surge) * ripple).round() / 1000.0,
-            orders_accepted: (USUAL_ORDERS_PER_SECOND * (seconds + (PEAK - 1.0) * surge_seconds)).round(),
+            orders_accepted: (USUAL_REQUESTS_PER_SECOND * (seconds + (PEAK - 1.0) * surge_seconds)).round(),
             is_monitoring_down: OUTAGE.contains(&time),
         }
     }
@@ -80,7 +83,7 @@ mod tests {
     fn every_round_has_the_surge_and_the_outage() {
         for start in [0.0, 60.0, 86_400.0] {
             let [calm, surge, outage, after] = [2.0, 24.0, 35.0, 55.0].map(|time| Scene::after(start + time));
-            assert!(surge.queue_depth > 7.0 * calm.queue_depth.max(after.queue_depth));
+            assert!(surge.requests_per_second > 6.0 * calm.requests_per_second.max(after.requests_per_second));
             assert_eq!([calm, surge, outage, after].map(|scene| scene.is_monitoring_down), [false, false, true, false]);
         }
     }

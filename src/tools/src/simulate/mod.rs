@@ -7,7 +7,7 @@ mod plan;
 mod plot;
 mod replay;
 mod report;
-mod service;
+pub(crate) mod service;
 #[cfg(test)]
 mod tests;
 mod trace;
