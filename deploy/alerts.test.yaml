@@ -76,6 +76,52 @@ tests:
       - {alertname: TidegaugeMetricOnFallback, eval_time: 30m, exp_alerts: []}
       - {alertname: TidegaugeSourceErrors, eval_time: 30m, exp_alerts: []}
 
+  - name: of two HPAs on one metric the failing one alerts, once for both replicas, until it recovers
+    interval: 1m
+    input_series:
+      - series: 'tidegauge_hpa_metric_state{instance="a", namespace="shop", hpa="mail", metric="depth", state="fresh"}'
+        values: 1x20
+      - series: 'tidegauge_hpa_metric_state{instance="a", namespace="shop", hpa="sms", metric="depth", state="failing"}'
+        values: 1x10 stale
+      - series: 'tidegauge_hpa_metric_state{instance="b", namespace="shop", hpa="sms", metric="depth", state="failing"}'
+        values: 1x10 stale
+      - series: 'tidegauge_hpa_metric_state{instance="a", namespace="shop", hpa="sms", metric="depth", state="fresh"}'
+        values: _x11 1x9
+      # Its traffic moved to the other replica, which answers.
+      - series: 'tidegauge_hpa_metric_state{instance="a", namespace="shop", hpa="moved", metric="depth", state="failing"}'
+        values: _x3 1x1 stale
+    alert_rule_test:
+      - {alertname: TidegaugeHpaMetricFailing, eval_time: 2m, exp_alerts: []}
+      - alertname: TidegaugeHpaMetricFailing
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, hpa: sms, metric: depth}
+            exp_annotations:
+              summary: The HPA shop/sms gets no answer for depth.
+              description: It cannot scale on it. `kubectl describe hpa -n shop sms` shows the cause.
+      - {alertname: TidegaugeHpaMetricFailing, eval_time: 12m, exp_alerts: []}
+
+  - name: an HPA that goes from one doubtful state to another alerts, and one on a floor or another adapter does not
+    interval: 1m
+    input_series:
+      - series: 'tidegauge_hpa_metric_state{instance="a", namespace="shop", hpa="sms", metric="depth", state="held"}'
+        values: 1x4 stale
+      - series: 'tidegauge_hpa_metric_state{instance="a", namespace="shop", hpa="sms", metric="depth", state="warning"}'
+        values: _x5 1x20
+      - series: 'tidegauge_hpa_metric_state{instance="a", namespace="shop", hpa="mail", metric="depth", state="floor"}'
+        values: 1x25
+      - series: 'tidegauge_hpa_metric_state{instance="a", namespace="shop", hpa="old", metric="depth", state="forwarded"}'
+        values: 1x25
+    alert_rule_test:
+      - {alertname: TidegaugeHpaMetricDegraded, eval_time: 14m, exp_alerts: []}
+      - alertname: TidegaugeHpaMetricDegraded
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, hpa: sms, metric: depth}
+            exp_annotations:
+              summary: The HPA shop/sms gets no plain measurement of depth.
+              description: Its number may be wrong. `kubectl describe hpa -n shop sms` shows the cause.
+
   - name: a refused reload alerts until one succeeds
     interval: 1m
     input_series:

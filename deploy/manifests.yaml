@@ -42,6 +42,22 @@ metadata:
   labels:
     app.kubernetes.io/instance: tidegauge
     app.kubernetes.io/name: tidegauge
+  name: tidegauge:tidegauge:events
+rules:
+  - apiGroups:
+    - ""
+    resources:
+    - events
+    verbs:
+    - create
+    - list
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: tidegauge
+    app.kubernetes.io/name: tidegauge
   name: tidegauge:tidegauge:autoscaler
 rules:
   - apiGroups:
@@ -104,6 +120,22 @@ rules:
     - apiservices
     verbs:
     - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: tidegauge
+    app.kubernetes.io/name: tidegauge
+  name: tidegauge:tidegauge:events
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: tidegauge:tidegauge:events
+subjects:
+  - kind: ServiceAccount
+    name: tidegauge
+    namespace: tidegauge
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -24,6 +24,8 @@ apis:
 rbac:
   # Let the server list and watch HPAs, Deployments and StatefulSets, so that no estimate scales a workload down.
   watchHpas: true
+  # Let the server list and create Events, to tell each HPA when its metric changes state.
+  events: true
   # Resources that the server may list and watch, for the pods source and `describes`: [pods, deployments.apps].
   watch: []
   # Grant that in these namespaces alone. Empty means everywhere.
@@ -65,6 +67,18 @@ networkPolicy:
 serviceMonitor:
   enabled: false
   # What your Prometheus selects ServiceMonitors by.
+  labels: {}
+
+# The alert rules, for the Prometheus Operator.
+prometheusRule:
+  enabled: false
+  # What your Prometheus selects rules by.
+  labels: {}
+
+# The Grafana dashboard, in a ConfigMap.
+dashboard:
+  enabled: false
+  # What Grafana's sidecar selects ConfigMaps by. Empty means grafana_dashboard: "1".
   labels: {}
 
 replicas: 2

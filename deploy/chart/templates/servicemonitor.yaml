@@ -15,6 +15,8 @@ spec:
     # The secure port, so that the admin address can stay on loopback.
     - port: https
       scheme: https
+      # The label `namespace` must stay the HPA's, and not become ours.
+      honorLabels: true
       bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
       tlsConfig:
         serverName: {{ include "tidegauge.host" . }}

@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+use k8s_openapi::jiff::Timestamp;
 use kube::api::{ListParams, PostParams};
 use kube::{Api, Client};
 use tidegauge_source::text::one_line;
@@ -52,7 +52,7 @@ pub struct News {
     pub gist: Gist,
     pub is_warning: bool,
     pub message: String,
-    pub time: Timestamp,
+    pub unix_second: i64,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -98,6 +98,7 @@ impl HpaEvents {
             (NUMBER.to_owned(), number.to_string()),
             (CODE.to_owned(), news.gist.code.clone()),
         ];
+        let time = Timestamp::from_second(news.unix_second).ok().map(Time);
         let event = Event {
             metadata: ObjectMeta {
                 name: Some(name(&news.subject, number)),
@@ -118,8 +119,8 @@ impl HpaEvents {
             source: Some(EventSource { component: Some(COMPONENT.into()), host: None }),
             reporting_component: Some(COMPONENT.into()),
             count: Some(1),
-            first_timestamp: Some(Time(news.time)),
-            last_timestamp: Some(Time(news.time)),
+            first_timestamp: time.clone(),
+            last_timestamp: time,
             ..Event::default()
         };
         let api = Api::<Event>::namespaced(self.client.clone(), namespace);

@@ -11,6 +11,7 @@ use tidegauge_lab::{Client, Process, Reply, eventually, free_port, program, scra
 pub const BACKSPACE: &str = "\u{E003}";
 pub const TAB: &str = "\u{E004}";
 pub const ENTER: &str = "\u{E007}";
+pub const HOME: &str = "\u{E011}";
 pub const LEFT: &str = "\u{E012}";
 pub const RIGHT: &str = "\u{E014}";
 
@@ -98,14 +99,24 @@ impl Browser {
         self.devtools("Emulation.setEmulatedMedia", features).await;
     }
 
+    pub async fn resize(&self, width: u32, height: u64) {
+        let size = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.devtools("Emulation.setDeviceMetricsOverride", size).await;
+    }
+
+    /// Presses Tab until an element that matches has the focus.
+    pub async fn tab_to(&self, selector: &str) {
+        eventually(&format!("the focus to reach {selector}"), async || {
+            self.press(TAB).await;
+            self.evaluate(&format!("document.activeElement.matches({})", json!(selector))).await == true
+        })
+        .await;
+    }
+
     /// The whole page as a PNG.
     pub async fn screenshot(&self, width: u32) -> Vec<u8> {
-        let resize = async |height: Value| {
-            let size = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
-            self.devtools("Emulation.setDeviceMetricsOverride", size).await;
-        };
-        resize(json!(2000)).await;
-        resize(self.evaluate("document.body.offsetHeight + 1").await).await;
+        self.resize(width, 2000).await;
+        self.resize(width, self.evaluate("document.body.offsetHeight + 1").await.as_u64().unwrap()).await;
         BASE64_STANDARD
             .decode(self.session.get("/screenshot").await.success().json()["value"].as_str().unwrap())
             .unwrap()

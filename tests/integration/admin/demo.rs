@@ -58,8 +58,10 @@ async fn two_run_at_once_their_curl_lines_work_and_either_signal_ends_them() {
 async fn the_sale_shows_the_surge_and_every_state() {
     let demo = Demo::start(&[]).await;
     let mut awaited = BTreeSet::from([
-        ("coupon_queue_depth", "fresh", 20_000),
-        ("coupon_queue_depth", "fallback", 10_000),
+        ("coupon_demand", "fresh", 2500),
+        ("coupon_demand", "fallback", 2500),
+        ("coupon_rate", "fallback", 2500),
+        ("coupon_queue_depth", "fallback", 0),
         ("coupon_active_threads", "held", 300),
         ("checkout_latency_seconds", "failing", 0),
         ("order_demand", "floor", 2400),
@@ -76,5 +78,17 @@ async fn the_sale_shows_the_surge_and_every_state() {
         if awaited.is_empty() { Ok(()) } else { Err(awaited.clone()) }
     };
     demo.process.wait_for("every state", watch).await;
-    demo.process.wait_for_log("/ 800 a pod = ").await;
+    demo.process.wait_for_log("/ 80 a pod = ").await;
+
+    let peak =
+        |points: &Value| points.as_array().unwrap().iter().filter_map(|point| point[1].as_f64()).fold(0.0, f64::max);
+    let falls_behind = async || {
+        let page = demo.status_page.get("/hpas.json").await.success().json();
+        let [on_cpu, on_tidegauge] = [0, 1].map(|side| &page["stories"][side]);
+        assert_eq!([&on_cpu["name"], &on_tidegauge["name"]], ["coupons-on-cpu", "coupons-on-tidegauge"]);
+        let waits = [on_cpu, on_tidegauge].map(|story| peak(&story["wait"]["points"]));
+        let has_scaled = peak(&on_tidegauge["replicaPoints"]) >= 40.0;
+        if has_scaled && waits[0] > 2.0 * waits[1] { Ok(()) } else { Err(waits) }
+    };
+    demo.process.wait_for("the copy on CPU to fall behind", falls_behind).await;
 }

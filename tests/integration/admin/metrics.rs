@@ -9,12 +9,25 @@ use tidegauge_lab::{Prometheus, Tidegauge, checkout, eventually};
 
 use super::{SECRET, Scene, bulk, config};
 
-async fn scrape(server: &Tidegauge) -> String {
+pub async fn scrape(server: &Tidegauge) -> String {
     server.admin.get("/metrics").await.success().text
 }
 
-fn sample(page: &str, series: &str) -> Option<f64> {
+pub fn sample(page: &str, series: &str) -> Option<f64> {
     page.lines().find_map(|line| line.strip_prefix("tidegauge_")?.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
+}
+
+pub async fn prometheus(servers: &[&Tidegauge]) -> Prometheus {
+    let targets: Vec<&str> = servers.iter().map(|server| server.admin.url().trim_start_matches("http://")).collect();
+    let job = json!({"job_name": "tidegauge", "static_configs": [{"targets": targets}]});
+    Prometheus::builder().job(job).start().await
+}
+
+/// The expression of a shipped alert.
+pub fn condition(alert: &str) -> String {
+    let rules: Value = serde_saphyr::from_str(&read_to_string(checkout().join("deploy/alerts.yaml")).unwrap()).unwrap();
+    let mut rules = rules["groups"][0]["rules"].as_array().unwrap().iter();
+    rules.find(|rule| rule["alert"] == alert).unwrap()["expr"].as_str().unwrap().into()
 }
 
 fn names_in(text: &str) -> BTreeSet<&str> {
@@ -92,21 +105,17 @@ async fn the_manual_and_the_rules_name_the_series_that_exist() {
     let samples = page.lines().filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join("\n");
     let [manual, rules] =
         ["docs/monitoring.md", "deploy/alerts.yaml"].map(|file| read_to_string(checkout().join(file)).unwrap());
-    assert_eq!(names_in(&manual), names_in(&samples));
-    assert!(!names_in(&rules).is_empty() && names_in(&rules).is_subset(&names_in(&samples)));
+    // These need a cluster. The dashboard's test finds samples of each.
+    let of_hpas = "tidegauge_hpa_metric_state tidegauge_hpa_metric_value tidegauge_forwarded_requests_total";
+    let existing = &names_in(&samples) | &names_in(of_hpas);
+    assert_eq!(names_in(&manual), existing);
+    assert!(!names_in(&rules).is_empty() && names_in(&rules).is_subset(&existing));
 }
 
 #[tokio::test]
 async fn the_rules_match_what_a_real_prometheus_scrapes() {
     let Scene { backend: _backend, server } = Scene::start("").await;
-    let target = server.admin.url().trim_start_matches("http://");
-    let job = json!({"job_name": "tidegauge", "static_configs": [{"targets": [target]}]});
-    let prometheus = Prometheus::builder().job(job).start().await;
-    let rules: Value = serde_saphyr::from_str(&read_to_string(checkout().join("deploy/alerts.yaml")).unwrap()).unwrap();
-    let condition = |alert: &str| {
-        let mut rules = rules["groups"][0]["rules"].as_array().unwrap().iter();
-        rules.find(|rule| rule["alert"] == alert).unwrap()["expr"].as_str().unwrap()
-    };
+    let prometheus = prometheus(&[&server]).await;
 
     server.set_config("metrics: [");
     for alert in
@@ -116,10 +125,10 @@ async fn the_rules_match_what_a_real_prometheus_scrapes() {
             for metric in ["is_failing", "is_fallback"] {
                 server.external("shop", metric, "").await;
             }
-            prometheus.values(condition(alert)).await.len() == 1
+            prometheus.values(&condition(alert)).await.len() == 1
         })
         .await;
     }
     server.process.kill();
-    prometheus.wait_for_series(condition("TidegaugeDown")).await;
+    prometheus.wait_for_series(&condition("TidegaugeDown")).await;
 }

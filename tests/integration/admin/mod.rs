@@ -1,7 +1,10 @@
-//! `/metrics`, the alert rules, the status page and `demo`.
+//! `/metrics`, the alert rules, the dashboard, the status page, the events on HPAs and `demo`.
 
 mod browser;
+mod chart;
+mod cluster;
 mod demo;
+mod hpas;
 mod metrics;
 mod page;
 mod status;

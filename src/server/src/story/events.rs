@@ -141,5 +141,11 @@ fn news(stories: &Stories, subject: Subject, latest: &Latest) -> News {
     };
     let code = trouble.and_then(|trouble| trouble.code).map_or("None".into(), |code| format!("{code:?}"));
     let gist = Gist { reason: reason.into(), code };
-    News { subject, gist, is_warning: trouble.is_some(), message, time: stories.wall_time(latest.since) }
+    News {
+        subject,
+        gist,
+        is_warning: trouble.is_some(),
+        message,
+        unix_second: stories.wall_time(latest.since).as_second(),
+    }
 }
