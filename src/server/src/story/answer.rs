@@ -53,7 +53,10 @@ impl Answer {
             None => answer.state = State::Warning,
         }
         let warnings: Vec<String> = value.warnings().into_iter().map(|warning| warning.text).collect();
-        answer.because(&warnings.join("; "))
+        let text = warnings.join("; ");
+        // Wherever the cause is shown, the state stands beside it.
+        let state = format!("{}: ", answer.state.as_str());
+        answer.because(text.strip_prefix(&state).unwrap_or(&text))
     }
 
     pub fn failure(message: &str, code: Option<Code>) -> Self {
