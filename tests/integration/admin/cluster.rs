@@ -53,12 +53,15 @@ impl Cluster {
         self.plane.apply(hpa(queue, "depth", queue)).await;
     }
 
-    /// Asks one replica itself, as a second kube-apiserver might.
-    pub async fn ask(&self, replica: usize, metric: &str, selector: &str) -> Reply {
+    /// Reaches one replica itself, as a second kube-apiserver might.
+    pub fn client(&self, replica: usize) -> Client {
         let server = &self.replicas[replica];
         let admin = self.plane.ca.client("admin", Some("system:masters"));
-        let client = Client::tls(server.direct.url(), &server.ca.certificate, Some(&admin));
-        client.get(&external_path("shop", metric, selector)).await
+        Client::tls(server.direct.url(), &server.ca.certificate, Some(&admin))
+    }
+
+    pub async fn ask(&self, replica: usize, metric: &str, selector: &str) -> Reply {
+        self.client(replica).get(&external_path("shop", metric, selector)).await
     }
 
     pub async fn page(&self, replica: usize, query: &str) -> Value {
@@ -68,7 +71,7 @@ impl Cluster {
     /// Waits until a replica's story of an HPA has this value under this key.
     pub async fn wait_for_story(&self, replica: usize, name: &str, key: &str, expected: Value) -> Value {
         eventually(&format!("{key} of {name} to be {expected}"), async || {
-            let story = self.page(replica, &format!("hpa=shop/{name}")).await["stories"][0].take();
+            let story = self.page(replica, &format!("hpa=shop/{name}")).await["stories"][0].clone();
             if story[key] == expected { Ok(story) } else { Err(story.to_string()) }
         })
         .await

@@ -71,7 +71,7 @@ async fn of_two_hpas_on_one_metric_only_the_one_whose_selector_fails_is_named() 
     let description = cluster.plane.kubectl(&["describe", "hpa", "sms", "--namespace=shop"]).await.success();
     let line = description.lines().find(|line| line.contains("MetricFailing")).unwrap_or_default();
     assert!(
-        line.contains("depth{queue=sms} fails: ") && line.contains("500") && !line.contains("mail"),
+        line.contains("depth{queue=sms} fails: source jobs") && line.contains("500") && !line.contains("mail"),
         "{description}"
     );
 
@@ -228,7 +228,7 @@ async fn refusals_warnings_and_forwarded_answers_count_and_every_query_of_the_da
     }
     assert_eq!(sample(&series, r#"hpa_metric_value{namespace="shop",hpa="legacy",metric="legacy"}"#), Some(1.5));
     assert_eq!(series.matches(r#"_state{namespace="shop",hpa="twice""#).count(), 1);
-    let waiting = cluster.page(0, "hpa=shop/waiting").await["stories"][0].take();
+    let waiting = cluster.page(0, "hpa=shop/waiting").await["stories"][0].clone();
     assert_eq!((&waiting["wait"]["goal"], &waiting["wait"]["points"][0][1]), (&json!(30.0), &json!(10.0)), "{waiting}");
 
     let prometheus = prometheus(&cluster.replicas.each_ref()).await;

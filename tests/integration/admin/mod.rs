@@ -8,6 +8,7 @@ mod hpas;
 mod metrics;
 mod page;
 mod status;
+mod teams;
 
 use serde_json::json;
 use tidegauge_lab::{Canned, Stub, Tidegauge, eventually};

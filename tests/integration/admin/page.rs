@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use serde_json::json;
-use tidegauge_lab::{Canned, ControlPlane, eventually, write_file};
+use tidegauge_lab::{Canned, ControlPlane, eventually, external_path, write_file};
 
 use super::browser::{BACKSPACE, Browser, ENTER, HOME, LEFT, RIGHT, TAB};
 use super::cluster::{Cluster, hpa};
@@ -197,7 +197,15 @@ async fn among_five_thousand_hpas_the_one_in_trouble_is_on_top() {
     let server = &cluster.replicas[0];
     let browser = Browser::open(&format!("{}/?view=hpas", server.admin.url())).await;
     browser.wait_for_texts("#position", &["Page 1 of 50"]).await;
-    assert_eq!(cluster.ask(0, "depth", "queue=q4321").await.status, 503);
+    browser.wait_for_texts("[value=''] + b", &["5,000"]).await;
+    cluster.backend.set("*", Canned::json(json!({"n": 100})));
+    cluster.break_queue("q4321");
+    let client = cluster.client(0);
+    let ask = async |number| {
+        let reply = client.get(&external_path("shop", "depth", &format!("queue=q{number}"))).await;
+        assert_eq!(reply.status == 200, number != 4321, "{}", reply.text);
+    };
+    stream::iter(0..5000).for_each_concurrent(8, ask).await;
     browser.wait_for_texts("#hpas tbody:first-of-type .name", &["shop/worker-4321"]).await;
     assert_eq!(browser.texts(".name").await.len(), 100);
     browser.press("/worker-4999").await;
@@ -214,7 +222,11 @@ async fn the_demo_shows_both_shops_side_by_side_through_the_outage() {
     browser.wait_for_texts("article h2", &["shop/coupons-on-cpu", "shop/coupons-on-tidegauge"]).await;
     browser.wait_for_texts("article .state", &["fresh", "fallback"]).await;
     eventually("the recovery", async || browser.texts(".log b").await.contains(&"recovered".into())).await;
-    browser.evaluate("document.querySelector('#pause').checked = true").await;
+    browser.wait_for_texts("[data-chart=wait] .reading", &["0 s", "0 s"]).await;
+    let is_calm = async || browser.texts("[data-chart=replicas] .reading").await.iter().all(|count| count.len() == 1);
+    eventually("both copies to shrink", is_calm).await;
+    // All screenshots are to show this moment.
+    browser.evaluate("void (window.fetch = () => new Promise(() => {}))").await;
     inspect(&browser, "demo").await;
     let tops = "[...document.querySelectorAll('[data-chart=wait]')].map(chart => chart.getBoundingClientRect().top)";
     let tops = browser.evaluate(tops).await;

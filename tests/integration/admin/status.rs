@@ -64,7 +64,7 @@ async fn the_data_is_filtered_and_paged_and_holds_no_secret() {
 }
 
 async fn row(server: &Tidegauge, filter: &str) -> Value {
-    server.admin.get(&format!("/status.json?filter={filter}")).await.success().json()["metrics"][0].take()
+    server.admin.get(&format!("/status.json?filter={filter}")).await.success().json()["metrics"][0].clone()
 }
 
 #[tokio::test]

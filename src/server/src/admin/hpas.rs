@@ -12,6 +12,7 @@ use crate::story::{Entry, Happening, HpaId, Plot, SIX_HOURS, Second, State, Stor
 /// As many as fit side by side. A cluster that has no more shows them unasked.
 const MAX_STORIES: usize = 2;
 const ROW_SPAN: Second = 3600;
+const FORGOTTEN: &str = "the cause is no longer kept";
 
 #[derive(Serialize)]
 pub struct Hpas {
@@ -181,7 +182,7 @@ impl LogRow {
                 Self { ago, state: None, title: format!("{from} → {to}"), text }
             }
             Happening::Trouble { metric, state, cause } => {
-                let text = format!("{}: {}", metric.label, cause.as_deref().unwrap_or("the cause is no longer kept"));
+                let text = format!("{}: {}", metric.label, metric.shorten(cause.as_deref().unwrap_or(FORGOTTEN)));
                 Self { ago, state: Some(*state), title: state.as_str().into(), text }
             }
             Happening::Recovery { metric } => {

@@ -10,7 +10,7 @@ use tidegauge_cluster::events::{EventError, Gist, HpaEvents, News, Subject};
 use tokio::time::sleep;
 
 use super::answer::{State, Trouble};
-use super::hpa::HpaMetric;
+use super::hpa::{HpaMetric, Spec};
 use super::question::Latest;
 use super::stories::Stories;
 use super::telling::Telling;
@@ -102,7 +102,7 @@ fn next_round(stories: &Stories) -> Option<(String, Vec<Due>)> {
     let local = pending.iter().filter(|(_, id, ..)| id.namespace == *namespace).take(MAX_PER_ROUND);
     let round = local.map(|(_, id, uid, metric, latest)| {
         let subject = Subject { hpa: id.name.clone(), uid: uid.to_string(), metric: metric.spec.label.clone() };
-        Due { news: news(stories, subject, latest), trouble: latest.answer.trouble() }
+        Due { news: news(stories, subject, &metric.spec, latest), trouble: latest.answer.trouble() }
     });
     Some((namespace.clone(), round.collect()))
 }
@@ -124,7 +124,7 @@ fn update(stories: &Stories, namespace: &str, due: &Due, change: impl Fn(&mut Te
 }
 
 /// It holds nothing but the HPA's own question and the answer to it.
-fn news(stories: &Stories, subject: Subject, latest: &Latest) -> News {
+fn news(stories: &Stories, subject: Subject, spec: &Spec, latest: &Latest) -> News {
     let trouble = latest.answer.trouble();
     let (reason, verb) = match trouble.map(|trouble| trouble.state) {
         None => ("MetricRecovered", "has recovered"),
@@ -136,7 +136,7 @@ fn news(stories: &Stories, subject: Subject, latest: &Latest) -> News {
         Some(State::Warning | State::Forwarded | State::Fresh | State::Idle) => ("MetricWarning", "has a warning"),
     };
     let message = match &latest.answer.cause {
-        Some(cause) => format!("{} {verb}: {cause}", subject.metric),
+        Some(cause) => format!("{} {verb}: {}", subject.metric, spec.shorten(cause)),
         None => format!("{} {verb}", subject.metric),
     };
     let code = trouble.and_then(|trouble| trouble.code).map_or("None".into(), |code| format!("{code:?}"));

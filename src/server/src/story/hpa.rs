@@ -255,6 +255,14 @@ impl Story {
     }
 }
 
+impl Spec {
+    /// Most causes start with the metric's name, which need not be said again after its label.
+    pub fn shorten<'a>(&self, cause: &'a str) -> &'a str {
+        let name = self.label.split('{').next().unwrap_or_default();
+        cause.strip_prefix(&format!("{name}: ")).unwrap_or(cause)
+    }
+}
+
 impl HpaMetric {
     /// Whether the controller asks tidegauge for it.
     pub fn is_ours(&self) -> bool {

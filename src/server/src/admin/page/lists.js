@@ -90,7 +90,7 @@ export function fillHpa(row, hpa) {
   };
   write(texts, row);
   repeat(find(".sums", Element, row), "#sum", hpa.metrics, (item, metric) => {
-    write({ code: metric.label, span: metric.sum ?? "" }, item);
+    write({ code: metric.label, span: metric.sum ?? metric.state }, item);
   });
   drawRecent(row, hpa.replicaPoints);
 }

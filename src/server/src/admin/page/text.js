@@ -1,6 +1,7 @@
 // Numbers as words, and words into the page. Text from the server only ever becomes textContent.
 
 export const NOTHING = "–";
+const TOO_WIDE = 1e12;
 const exact = new Intl.NumberFormat("en", {
   maximumSignificantDigits: 6,
   roundingPriority: "morePrecision",
@@ -10,7 +11,8 @@ export const compact = new Intl.NumberFormat("en", { notation: "compact", maximu
 
 /** @param {number | null} value */
 export function number(value) {
-  return value === null ? NOTHING : exact.format(value);
+  if (value === null) return NOTHING;
+  return value < TOO_WIDE ? exact.format(value) : value.toExponential(5);
 }
 
 /** @param {number | null} seconds */
