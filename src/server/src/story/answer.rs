@@ -67,7 +67,7 @@ impl Answer {
         if warnings.is_empty() {
             return Self::plain(State::Forwarded, value);
         }
-        let cause = format!("forwarded, and the other adapter warns: {}", warnings.join("; "));
+        let cause = format!("forwarded, with the warning {}", warnings.join("; "));
         Self::plain(State::Warning, value).because(&cause)
     }
 
