@@ -88,7 +88,7 @@ async fn the_sale_shows_the_surge_and_every_state() {
         assert_eq!([&on_cpu["name"], &on_tidegauge["name"]], ["coupons-on-cpu", "coupons-on-tidegauge"]);
         let waits = [on_cpu, on_tidegauge].map(|story| peak(&story["wait"]["points"]));
         let has_scaled = peak(&on_tidegauge["replicaPoints"]) >= 40.0;
-        if has_scaled && waits[0] > 2.0 * waits[1] { Ok(()) } else { Err(waits) }
+        if has_scaled && waits[0] > waits[1] + 2.0 { Ok(()) } else { Err(waits) }
     };
     demo.process.wait_for("the copy on CPU to fall behind", falls_behind).await;
 }
