@@ -30,6 +30,9 @@ coupon_executor_queue_depth_limit{{{application}{comma}}} 5000.0
 # HELP coupon_executor_submitted_total Tasks handed to the pool
 # TYPE coupon_executor_submitted_total counter
 coupon_executor_submitted_total{{{application}{comma}}} {submitted}
+# HELP executor_completed_tasks_total Tasks that have ended
+# TYPE executor_completed_tasks_total counter
+executor_completed_tasks_total{{{application},name="couponExecutor"{comma}}} {submitted}
 # HELP http_server_requests_seconds{no_description}
 # TYPE http_server_requests_seconds summary
 http_server_requests_seconds{{{application},{request},quantile="0.99"{comma}}} NaN

@@ -3,4 +3,6 @@
 mod external;
 mod micrometer;
 pub mod shop;
+mod spring_boot;
 pub mod story;
+mod wait;

@@ -1,15 +1,21 @@
 //! The main job: the real HPA controller scales on the shipped examples, through the shipped RBAC.
 
+mod fleet;
 #[cfg(feature = "grpc")]
 mod grpc;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod mailer;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod quantile;
 #[cfg(feature = "rabbitmq")]
 mod rabbitmq;
+pub mod recipe;
+mod services;
 #[cfg(any(feature = "grpc", feature = "rabbitmq"))]
 mod worker;
+mod zero;
 
 use std::fs;
 use std::net::Ipv4Addr;

@@ -7,6 +7,7 @@ mod client;
 mod control_plane;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod kubelet;
 mod moto;
 mod mysql;
 mod nats;
@@ -28,6 +29,7 @@ pub use client::{Client, Reply, external_path, quantity};
 pub use control_plane::{ControlPlane, ControlPlaneBuilder};
 #[cfg(feature = "kafka")]
 pub use kafka::{Kafka, KafkaListener, Transaction};
+pub use kubelet::Kubelet;
 pub use moto::{AwsKey, Moto};
 pub use mysql::Mysql;
 pub use nats::Nats;
