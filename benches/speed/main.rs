@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use clap::{Parser, ValueEnum};
 use tidegauge_lab::{ControlPlane, Tidegauge, TidegaugeBuilder};
 
-use self::scenarios::{hpas, memory, paced, pods, read, series, soak, start, strain};
+use self::scenarios::{hpas, memory, paced, pods, read, series, soak, start, strain, teams};
 
 /// The namespace of every asker.
 const NAMESPACE: &str = "shop";
@@ -66,6 +66,8 @@ enum Scenario {
     Soak,
     /// Peak memory, and the delay to probes and a healthy metric, under huge replies and slow work
     Strain,
+    /// 50 and 5,000 objects of teams: the time to load them, and the cost of one edit
+    Teams,
 }
 
 impl Args {
@@ -96,6 +98,7 @@ async fn main() -> anyhow::Result<()> {
             Scenario::Series => series::run(&args, &cluster().await).await?,
             Scenario::Soak => soak::run(&args, &cluster().await).await?,
             Scenario::Strain => strain::run(&args).await?,
+            Scenario::Teams => teams::run(&args).await?,
         }
     }
     Ok(())

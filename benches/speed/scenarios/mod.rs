@@ -9,3 +9,4 @@ pub mod series;
 pub mod soak;
 pub mod start;
 pub mod strain;
+pub mod teams;

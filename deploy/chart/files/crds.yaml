@@ -1947,6 +1947,359 @@ spec:
                           - required:
                               - env
                       nullable: true
+                    bearerToken:
+                      description: "Sent as the header `authorization: Bearer`, for a proxy before the scaler. A file is read for each reading. A string, or {secretKeyRef: {name: SECRET, key: KEY}}."
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        secretKeyRef:
+                          description: "A key of a Secret in this namespace that has the label tidegauge.io/readable: \"true\"."
+                          type: object
+                          required:
+                            - name
+                            - key
+                          properties:
+                            name:
+                              description: The Secret's name.
+                              type: string
+                            key:
+                              description: The key in its data.
+                              type: string
+                      anyOf:
+                        - required:
+                            - secretKeyRef
+                        - required:
+                            - file
+                        - required:
+                            - env
+                      nullable: true
+                    auth:
+                      description: "In place of `bearerToken`: a sign-in with one of `google`, `azure` and `oauth2`."
+                      type: object
+                      properties:
+                        aws:
+                          description: Who signs, and for which service.
+                          type: object
+                          properties:
+                            region:
+                              description: The region of the service, such as `eu-west-1`.
+                              type: string
+                              nullable: true
+                            service:
+                              description: The service's signing name. It is `aps`, managed Prometheus, unless the source knows better.
+                              type: string
+                              nullable: true
+                            accessKey:
+                              description: Signs with an access key.
+                              type: object
+                              properties:
+                                id:
+                                  description: "The key's id, written like a secret. A string, or {secretKeyRef: {name: SECRET, key: KEY}}."
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    secretKeyRef:
+                                      description: "A key of a Secret in this namespace that has the label tidegauge.io/readable: \"true\"."
+                                      type: object
+                                      required:
+                                        - name
+                                        - key
+                                      properties:
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                        key:
+                                          description: The key in its data.
+                                          type: string
+                                  anyOf:
+                                    - required:
+                                        - secretKeyRef
+                                    - required:
+                                        - file
+                                    - required:
+                                        - env
+                                secret:
+                                  description: "The secret access key. A string, or {secretKeyRef: {name: SECRET, key: KEY}}."
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    secretKeyRef:
+                                      description: "A key of a Secret in this namespace that has the label tidegauge.io/readable: \"true\"."
+                                      type: object
+                                      required:
+                                        - name
+                                        - key
+                                      properties:
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                        key:
+                                          description: The key in its data.
+                                          type: string
+                                  anyOf:
+                                    - required:
+                                        - secretKeyRef
+                                    - required:
+                                        - file
+                                    - required:
+                                        - env
+                                sessionToken:
+                                  description: "The session token of a temporary key. A string, or {secretKeyRef: {name: SECRET, key: KEY}}."
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    secretKeyRef:
+                                      description: "A key of a Secret in this namespace that has the label tidegauge.io/readable: \"true\"."
+                                      type: object
+                                      required:
+                                        - name
+                                        - key
+                                      properties:
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                        key:
+                                          description: The key in its data.
+                                          type: string
+                                  anyOf:
+                                    - required:
+                                        - secretKeyRef
+                                    - required:
+                                        - file
+                                    - required:
+                                        - env
+                                  nullable: true
+                              required:
+                                - id
+                                - secret
+                              nullable: true
+                            webIdentity:
+                              description: Signs as the IAM role of the pod's service account (IRSA).
+                              type: object
+                              properties:
+                                roleArn:
+                                  description: The role to assume, `$AWS_ROLE_ARN` by default.
+                                  type: string
+                                  nullable: true
+                                tokenFile:
+                                  description: The file with the pod's token, `$AWS_WEB_IDENTITY_TOKEN_FILE` by default.
+                                  type: string
+                                  nullable: true
+                                stsUrl:
+                                  description: The endpoint of STS. By default, that of the region.
+                                  type: string
+                                  nullable: true
+                              nullable: true
+                            podIdentity:
+                              description: Signs as the role that EKS Pod Identity gives the pod.
+                              type: object
+                              properties:
+                                url:
+                                  description: The agent's endpoint, `$AWS_CONTAINER_CREDENTIALS_FULL_URI` by default.
+                                  type: string
+                                  nullable: true
+                                tokenFile:
+                                  description: The file with the pod's token, `$AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE` by default.
+                                  type: string
+                                  nullable: true
+                              nullable: true
+                        google:
+                          description: The Google service account of the pod.
+                          type: object
+                          properties:
+                            scopes:
+                              description: What the token is for. By default, reading Cloud Monitoring.
+                              type: array
+                              items:
+                                type: string
+                            metadataUrl:
+                              description: The metadata server, `http://metadata.google.internal` by default.
+                              type: string
+                              nullable: true
+                        azure:
+                          description: The Azure workload identity of the pod.
+                          type: object
+                          properties:
+                            scopes:
+                              description: What the token is for. By default, Azure Monitor's managed Prometheus.
+                              type: array
+                              items:
+                                type: string
+                            tenantId:
+                              description: The directory of the identity, `$AZURE_TENANT_ID` by default.
+                              type: string
+                              nullable: true
+                            clientId:
+                              description: The identity, `$AZURE_CLIENT_ID` by default.
+                              type: string
+                              nullable: true
+                            tokenFile:
+                              description: The file with the pod's token, `$AZURE_FEDERATED_TOKEN_FILE` by default.
+                              type: string
+                              nullable: true
+                            authorityUrl:
+                              description: The sign-in server, `$AZURE_AUTHORITY_HOST` by default.
+                              type: string
+                              nullable: true
+                        oauth2:
+                          description: A client of an OAuth2 server.
+                          type: object
+                          properties:
+                            tokenUrl:
+                              description: The server's token endpoint.
+                              type: string
+                            clientId:
+                              description: "The client's id, written like a secret. A string, or {secretKeyRef: {name: SECRET, key: KEY}}."
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                secretKeyRef:
+                                  description: "A key of a Secret in this namespace that has the label tidegauge.io/readable: \"true\"."
+                                  type: object
+                                  required:
+                                    - name
+                                    - key
+                                  properties:
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                    key:
+                                      description: The key in its data.
+                                      type: string
+                              anyOf:
+                                - required:
+                                    - secretKeyRef
+                                - required:
+                                    - file
+                                - required:
+                                    - env
+                            clientSecret:
+                              description: "The client's secret. A string, or {secretKeyRef: {name: SECRET, key: KEY}}."
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                secretKeyRef:
+                                  description: "A key of a Secret in this namespace that has the label tidegauge.io/readable: \"true\"."
+                                  type: object
+                                  required:
+                                    - name
+                                    - key
+                                  properties:
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                    key:
+                                      description: The key in its data.
+                                      type: string
+                              anyOf:
+                                - required:
+                                    - secretKeyRef
+                                - required:
+                                    - file
+                                - required:
+                                    - env
+                            scopes:
+                              description: What the token is for.
+                              type: array
+                              items:
+                                type: string
+                            parameters:
+                              description: More fields for the request, such as `audience`.
+                              type: object
+                              additionalProperties:
+                                type: string
+                            credentialsIn:
+                              description: "Where the id and the secret go: in the `header`, which is the default, or in the `body`."
+                              type: string
+                              enum:
+                                - header
+                                - body
+                            tls:
+                              description: Certificates for `tokenUrl`. The source's own do not apply to it.
+                              type: object
+                              properties:
+                                ca:
+                                  description: "PEM certificates to trust in place of the system's. A string, or {secretKeyRef: {name: SECRET, key: KEY}}."
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    secretKeyRef:
+                                      description: "A key of a Secret in this namespace that has the label tidegauge.io/readable: \"true\"."
+                                      type: object
+                                      required:
+                                        - name
+                                        - key
+                                      properties:
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                        key:
+                                          description: The key in its data.
+                                          type: string
+                                  anyOf:
+                                    - required:
+                                        - secretKeyRef
+                                    - required:
+                                        - file
+                                    - required:
+                                        - env
+                                  nullable: true
+                                cert:
+                                  description: "The PEM client certificate, for mutual TLS. A string, or {secretKeyRef: {name: SECRET, key: KEY}}."
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    secretKeyRef:
+                                      description: "A key of a Secret in this namespace that has the label tidegauge.io/readable: \"true\"."
+                                      type: object
+                                      required:
+                                        - name
+                                        - key
+                                      properties:
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                        key:
+                                          description: The key in its data.
+                                          type: string
+                                  anyOf:
+                                    - required:
+                                        - secretKeyRef
+                                    - required:
+                                        - file
+                                    - required:
+                                        - env
+                                  nullable: true
+                                key:
+                                  description: "The PEM private key of `cert`. A string, or {secretKeyRef: {name: SECRET, key: KEY}}."
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    secretKeyRef:
+                                      description: "A key of a Secret in this namespace that has the label tidegauge.io/readable: \"true\"."
+                                      type: object
+                                      required:
+                                        - name
+                                        - key
+                                      properties:
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                        key:
+                                          description: The key in its data.
+                                          type: string
+                                  anyOf:
+                                    - required:
+                                        - secretKeyRef
+                                    - required:
+                                        - file
+                                    - required:
+                                        - env
+                                  nullable: true
+                                serverName:
+                                  description: The name that the backend's certificate must bear, where it is not the URL's host.
+                                  type: string
+                                  nullable: true
+                                insecureSkipVerify:
+                                  description: Accept any certificate. Whoever can intercept the connection then decides the numbers.
+                                  type: boolean
+                              nullable: true
+                          required:
+                            - tokenUrl
+                            - clientId
+                            - clientSecret
+                      nullable: true
                     tls:
                       description: Certificates for `https`.
                       type: object
@@ -2410,6 +2763,32 @@ spec:
                     url:
                       description: "`postgres://USER@HOST:PORT/DATABASE` or `mysql://USER@HOST:PORT/DATABASE`. Add `?sslmode=require` for TLS."
                       type: string
+                      nullable: true
+                    connectionString:
+                      description: "In place of `url`, a secret that holds the password too: a URL, libpq's `host=HOST user=USER ...` for `postgres`, or `USER:PASSWORD@tcp(HOST:PORT)/DATABASE` for `mysql`. A file is read again for each reading. A string, or {secretKeyRef: {name: SECRET, key: KEY}}."
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        secretKeyRef:
+                          description: "A key of a Secret in this namespace that has the label tidegauge.io/readable: \"true\"."
+                          type: object
+                          required:
+                            - name
+                            - key
+                          properties:
+                            name:
+                              description: The Secret's name.
+                              type: string
+                            key:
+                              description: The key in its data.
+                              type: string
+                      anyOf:
+                        - required:
+                            - secretKeyRef
+                        - required:
+                            - file
+                        - required:
+                            - env
+                      nullable: true
                     username:
                       description: "The user, if the URL has none. It needs no right but SELECT. A string, or {secretKeyRef: {name: SECRET, key: KEY}}."
                       x-kubernetes-preserve-unknown-fields: true
@@ -2557,8 +2936,6 @@ spec:
                       type: integer
                       minimum: 0
                       nullable: true
-                  required:
-                    - url
                 nats:
                   description: A NATS server with JetStream, or a cluster of them.
                   type: object
@@ -2801,6 +3178,32 @@ spec:
                     url:
                       description: "`postgres://USER@HOST:PORT/DATABASE` or `mysql://USER@HOST:PORT/DATABASE`. Add `?sslmode=require` for TLS."
                       type: string
+                      nullable: true
+                    connectionString:
+                      description: "In place of `url`, a secret that holds the password too: a URL, libpq's `host=HOST user=USER ...` for `postgres`, or `USER:PASSWORD@tcp(HOST:PORT)/DATABASE` for `mysql`. A file is read again for each reading. A string, or {secretKeyRef: {name: SECRET, key: KEY}}."
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        secretKeyRef:
+                          description: "A key of a Secret in this namespace that has the label tidegauge.io/readable: \"true\"."
+                          type: object
+                          required:
+                            - name
+                            - key
+                          properties:
+                            name:
+                              description: The Secret's name.
+                              type: string
+                            key:
+                              description: The key in its data.
+                              type: string
+                      anyOf:
+                        - required:
+                            - secretKeyRef
+                        - required:
+                            - file
+                        - required:
+                            - env
+                      nullable: true
                     username:
                       description: "The user, if the URL has none. It needs no right but SELECT. A string, or {secretKeyRef: {name: SECRET, key: KEY}}."
                       x-kubernetes-preserve-unknown-fields: true
@@ -2948,8 +3351,6 @@ spec:
                       type: integer
                       minimum: 0
                       nullable: true
-                  required:
-                    - url
                 rabbitmq:
                   description: A RabbitMQ broker or cluster, read through its management API.
                   type: object
@@ -2957,6 +3358,32 @@ spec:
                     url:
                       description: The address of the management API, such as `http://rabbitmq:15672`, with its path prefix if it has one.
                       type: string
+                      nullable: true
+                    connectionString:
+                      description: "In place of `url`, a secret: `http://USER:PASSWORD@HOST:15672/VHOST`. With `amqp://` or `amqps://`, the management API is taken to be on port 15672 or 15671 of that host. A string, or {secretKeyRef: {name: SECRET, key: KEY}}."
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        secretKeyRef:
+                          description: "A key of a Secret in this namespace that has the label tidegauge.io/readable: \"true\"."
+                          type: object
+                          required:
+                            - name
+                            - key
+                          properties:
+                            name:
+                              description: The Secret's name.
+                              type: string
+                            key:
+                              description: The key in its data.
+                              type: string
+                      anyOf:
+                        - required:
+                            - secretKeyRef
+                        - required:
+                            - file
+                        - required:
+                            - env
+                      nullable: true
                     timeout:
                       description: How long one reading may take, 3s by default.
                       type: string
@@ -3486,8 +3913,6 @@ spec:
                             - clientId
                             - clientSecret
                       nullable: true
-                  required:
-                    - url
                 sqs:
                   description: Amazon SQS in one region.
                   type: object
@@ -4575,7 +5000,7 @@ spec:
                       type: string
                       nullable: true
                     vhost:
-                      description: The virtual host, `/` by default. It may hold placeholders.
+                      description: "The virtual host: by default that of `connectionString`, or else `/`. It may hold placeholders."
                       type: string
                       nullable: true
                     measure:

@@ -183,9 +183,11 @@ impl ConfigReload {
 
     /// Returns whether every file was taken.
     fn apply(&mut self, files: Files) -> Result<bool, Refusal> {
-        if self.on_invalid == OnInvalid::Refuse
-            && let Some(name) = files.emptied_since(&self.in_force)
-        {
+        let emptied = match self.on_invalid {
+            OnInvalid::Refuse => files.emptied_since(&self.in_force),
+            OnInvalid::SkipFile => files.emptied_since(&self.in_force.indispensable()),
+        };
+        if let Some(name) = emptied {
             self.reloads.set_refused_files([name]);
             let cause = format!("{name} is now empty; to drop its metrics, delete it or write `metrics: {{}}`");
             return Err(Refusal::Invalid(cause));

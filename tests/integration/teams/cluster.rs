@@ -11,7 +11,7 @@ use tidegauge_lab::{
 };
 use tokio::process::Command;
 
-const BINARY: &str = env!("CARGO_BIN_EXE_tidegauge");
+use super::BINARY;
 
 pub struct Cluster {
     /// kube-apiserver sends every read to the first.

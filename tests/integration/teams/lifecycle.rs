@@ -57,7 +57,11 @@ async fn no_central_metric_answers_for_objects_that_cannot_be_listed() {
     // Without the definitions there are no objects. A namespace that is forbidden holds up only itself.
     cluster.add_replica().await;
     cluster.wait_for_total("shop", "depth", 1.0).await;
-    cluster.install_definitions().await;
+    let template = ["template", "tidegauge", "deploy/chart", "--namespace=tidegauge", "--set=config.teams.allow={}"];
+    let from_chart =
+        async |file: &str| cluster.plane.helm(&[&template[..], &["--show-only", file]].concat()).await.success();
+    cluster.plane.apply_yaml(&from_chart("templates/crds.yaml").await).await;
+    cluster.plane.wait_for_object("/apis/tidegauge.io/v1/metrics").await;
     for (namespace, number) in [("shop", 2), ("bank", 3), ("guest", 4)] {
         cluster.plane.apply(metric(namespace, number)).await;
     }
@@ -78,9 +82,7 @@ async fn no_central_metric_answers_for_objects_that_cannot_be_listed() {
         .await;
     cluster.wait_for_refusal("shop", "depth", 503, "NotListed").await;
 
-    let everywhere = ["template", "tidegauge", "deploy/chart", "--namespace=tidegauge", "--set=config.teams.allow={}"];
-    let rbac = cluster.plane.helm(&[&everywhere[..], &["--show-only=templates/rbac.yaml"]].concat()).await.success();
-    cluster.plane.apply_yaml(&rbac).await;
+    cluster.plane.apply_yaml(&from_chart("templates/rbac.yaml").await).await;
     replica.ready().await;
     for (namespace, number) in [("shop", 2.0), ("bank", 3.0), ("guest", 4.0), ("default", 9.0)] {
         cluster.wait_for_total(namespace, "depth", number).await;

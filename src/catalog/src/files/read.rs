@@ -54,6 +54,11 @@ impl Files {
         Self(vec![File { name: name.into(), bytes: text.into() }])
     }
 
+    /// Those that `--on-invalid skip-file` does not leave out.
+    pub fn indispensable(&self) -> Self {
+        Self(self.0.iter().filter(|file| self.0.len() == 1 || file.has_teams()).cloned().collect())
+    }
+
     /// A file that had content in `before` and has none now, as happens for a moment while it is overwritten.
     pub fn emptied_since(&self, before: &Self) -> Option<&str> {
         let is_blank = |file: &&File| file.bytes.trim_ascii().is_empty();
