@@ -15,7 +15,7 @@ use tidegauge_catalog::teams::Teams;
 use tidegauge_cluster::Fence;
 use tidegauge_cluster::teams::{StatusWriter, TeamWatch};
 use tidegauge_engine::{Engine, Unlisted};
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tracing::info;
 
 pub use self::team::HeldSecrets;
@@ -42,6 +42,7 @@ impl TeamsHandle {
             engine: engine.clone(),
             statuses: Arc::new(StatusWriter::new(client.clone())),
             loads: Semaphore::new(LOADS_AT_ONCE),
+            is_settled: watch::Sender::new(false),
         };
         let mut supervisor = Supervisor {
             client: client.clone(),
@@ -118,10 +119,11 @@ impl Supervisor {
                 return;
             }
             Some(old) if old.rules.teams.namespaces == teams.namespaces => (old.watch, old.rules.fence.clone()),
-            _ => (
-                TeamWatch::start(&self.client, &teams.namespaces),
-                Fence::new(Some(self.client.clone()), &teams.namespaces),
-            ),
+            _ => {
+                self.common.is_settled.send_replace(false);
+                let fence = Fence::new(Some(self.client.clone()), &teams.namespaces);
+                (TeamWatch::start(&self.client, &teams.namespaces), fence)
+            }
         };
         fence.set_allowed(teams.allow.clone());
         watch.repeat(self.teams.keys().cloned());
@@ -161,6 +163,7 @@ impl Supervisor {
             info!(namespaces = self.teams.len(), "loaded the teams' objects");
         }
         self.common.engine.set_unlisted(unlisted.clone());
+        self.common.is_settled.send_replace(true);
         self.unlisted = unlisted;
         if let Some(in_force) = self.in_force.take() {
             let _ = in_force.send(());

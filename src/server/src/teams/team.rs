@@ -27,6 +27,8 @@ pub struct Common {
     pub engine: Arc<Engine>,
     pub statuses: Arc<StatusWriter>,
     pub loads: Semaphore,
+    /// False from the start of a watch until all that it lists is loaded.
+    pub is_settled: watch::Sender<bool>,
 }
 
 /// What the central config says.
@@ -55,7 +57,13 @@ impl Team {
         let (views, view) = watch::channel(View::default());
         let engine = common.engine.clone();
         let mut tasks = JoinSet::new();
-        tasks.spawn(Reporter::new(&namespace, engine.clone(), common.statuses.clone()).run(view.clone()));
+        let reporter = Reporter::new(&namespace, engine.clone(), common.statuses.clone()).run(view.clone());
+        let mut is_settled = common.is_settled.subscribe();
+        tasks.spawn(async move {
+            // Else thousands of probes would hold up the namespaces that are not loaded yet, and so the start.
+            drop(is_settled.wait_for(|is_settled| *is_settled).await);
+            reporter.await;
+        });
         tasks.spawn(keep_loaded(namespace.clone(), inputs, views, common));
         Self { namespace, engine, input, view, tasks }
     }
