@@ -4592,7 +4592,7 @@ spec:
                   pattern: ^(0|([0-9.]+ ?[a-zµ]+ ?)+)$
                   nullable: true
                 whenNoData:
-                  description: The number to serve when the backend answers with nothing or NaN. It never covers a failure.
+                  description: The number to serve when the backend answers with nothing or NaN, or for a quantile of no observations. It never covers a failure.
                   type: number
                   nullable: true
                 fallback:
