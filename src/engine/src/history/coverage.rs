@@ -30,6 +30,11 @@ impl Gap {
     pub fn hides_the_start_of(self, from: Instant, to: Instant) -> bool {
         self.from < from && self.to - from > (to - from).mul_f64(UNSEEN_SHARE)
     }
+
+    /// The first values after a gap may be old ones, and then most of such a window has no work.
+    pub fn fills_most_of(self, from: Instant, to: Instant) -> bool {
+        self.to.saturating_duration_since(self.from.max(from)) > (to - from) / 2
+    }
 }
 
 /// How much of a window was measured. Only a full one gives a measurement.

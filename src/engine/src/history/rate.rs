@@ -227,7 +227,7 @@ impl Rate {
             Coverage::Filling
         } else if self.listed().any(|series| is_long_silent(series) || series.is_incomplete_in(from, to))
             || guessed > work * UNSEEN_SHARE
-            || self.gaps.iter().any(|gap| gap.hides_the_start_of(from, to))
+            || self.gaps.iter().any(|gap| gap.hides_the_start_of(from, to) || gap.fills_most_of(from, to))
             || self.last_incomplete.is_some_and(|at| at > from)
         {
             Coverage::Guessed

@@ -18,6 +18,8 @@ use self::world::{Backend, Event, SECONDS, World};
 use super::*;
 
 const QUICK_SEEDS: Range<u64> = 0..40;
+/// In each, a backend serves an old value right after a freeze that took most of a window.
+const RARE_SEEDS: [u64; 2] = [24148, 25705];
 const SYNC_SECONDS: usize = 15;
 /// Scrapes and failovers move a part of a window's work into or out of it.
 const LOWEST_SHARE: f64 = 0.6;
@@ -65,6 +67,14 @@ fn no_schedule_scales_down_on_a_guess_or_serves_a_number_far_above_the_truth() {
         failures[..failures.len().min(20)].join("\n")
     );
     assert!(is_replay || counts.scale_downs.min(counts.estimates_served).min(counts.estimates_withheld) > 0);
+}
+
+#[test]
+fn rare_schedules_hold_too() {
+    for seed in RARE_SEEDS {
+        let runtime = Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+        assert_eq!(runtime.block_on(run(seed, false, &Mutex::default())), Ok(()));
+    }
 }
 
 struct Cluster<'a> {
