@@ -98,6 +98,11 @@ impl Selection {
             (_, Some((label, namespace))) if !snapshot.samples.is_empty() => {
                 return Err(Problem::NoDataForNamespace { label: label.into(), namespace: namespace.into() });
             }
+            // A source's reasons may list the label values of every namespace.
+            (_, Some(_)) => {
+                snapshot.notes.warnings.iter().for_each(|reason| explain(reason.clone()));
+                return Err(Problem::NoData(Vec::new()));
+            }
             _ => return Err(Problem::NoData(snapshot.notes.warnings.clone())),
         };
         explain(format!("no data, substituted by whenNoData: {number}"));

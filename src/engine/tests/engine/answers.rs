@@ -126,6 +126,15 @@ async fn namespace_label_keeps_tenants_apart() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn why_a_reply_is_empty_is_kept_from_tenants() {
+    let rig = Rig::new(&["shared: {SOURCE, namespaceLabel: ns}", "own: {SOURCE}"]);
+    for (metric, is_told) in [("shared", false), ("own", true)] {
+        rig.follow(metric, |_| Reading { samples: Vec::new(), warnings: vec!["q has the values private".into()] });
+        assert_eq!(rig.refusal(metric, "").await.to_string().contains("private"), is_told);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn placeholders_are_filled_from_the_request_and_not_applied_again() {
     let rig = Rig::new(&["m: {KEYED(<<namespace>>:<<queue>>)}"]);
     rig.set("m", 3.0);
