@@ -48,6 +48,9 @@ pub struct Args {
     /// Show the call made, the samples, what the selector dropped, and each step to the answer
     #[arg(long, requires = "config")]
     explain: bool,
+    /// For keepWaitUnder: the pods that work on the queue now
+    #[arg(long, value_name = "N", requires = "config")]
+    ready_pods: Option<u16>,
     /// `json` prints the API's body
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
@@ -72,7 +75,7 @@ pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
     };
     let request =
         Request { metric: &args.metric, namespace: Some(&args.namespace), selector: &selector, objects: None };
-    let (outcome, steps) = runtime.block_on(read(catalog, &request));
+    let (outcome, steps) = runtime.block_on(read(catalog, &request, args.ready_pods));
     match args.output {
         _ if !args.explain || steps.is_empty() => {}
         Format::Text => super::print(&steps.join("\n"))?,
@@ -86,6 +89,9 @@ pub fn run(args: Args, kinds: Kinds) -> anyhow::Result<ExitCode> {
         (Ok(answer), Format::Json) => print_json(external_body(&args.metric, &answer.items, answer.at.wall))?,
         (Err(cause), Format::Json) => print_json(Status::from(cause.clone()).to_json())?,
         (Err(_), Format::Text) => {}
+    }
+    if outcome.as_ref().is_err_and(|cause| cause.code() == Code::ReadyPodsUnknown) {
+        eprintln!("note: query watches no HPA, so add --ready-pods N");
     }
     outcome?;
     Ok(ExitCode::SUCCESS)
@@ -110,11 +116,14 @@ fn print_json(body: Vec<u8>) -> anyhow::Result<()> {
     super::print(&String::from_utf8(body)?)
 }
 
-async fn read(catalog: Catalog, request: &Request<'_>) -> (Result<Value, Cause>, Vec<String>) {
+async fn read(catalog: Catalog, request: &Request<'_>, ready_pods: Option<u16>) -> (Result<Value, Cause>, Vec<String>) {
     let engine = Engine::on_demand(catalog, Clock::system());
+    if let Some(pods) = ready_pods {
+        engine.hpas().assume_ready_pods(pods.into());
+    }
     let (mut outcome, mut steps) = engine.explain(request).await;
     if is_filling(&outcome) {
-        eprintln!("sampling for up to {LONGEST_SAMPLING:?}, as the formula has a time window");
+        eprintln!("sampling for up to {LONGEST_SAMPLING:?}, as the metric has a time window");
     }
     let started = Instant::now();
     while is_filling(&outcome) && started.elapsed() < LONGEST_SAMPLING {

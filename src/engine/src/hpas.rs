@@ -65,6 +65,7 @@ pub struct Hpas(RwLock<Inner>);
 struct Inner {
     watch: HpaWatch,
     namespaces: HashMap<String, Namespace>,
+    assumed_ready: Option<i32>,
 }
 
 #[derive(Default)]
@@ -112,6 +113,11 @@ impl Hpas {
             }
             namespace.hpas.insert(name.into(), hpa);
         });
+    }
+
+    /// For `query`, which watches nothing: every workload is taken to have so many pods, all ready.
+    pub fn assume_ready_pods(&self, pods: i32) {
+        self.0.write().assumed_ready = Some(pods);
     }
 
     /// `None` removes it.
@@ -189,6 +195,9 @@ impl Hpas {
     /// The one workload that is scaled on the answer to `request`.
     pub(crate) fn workload_for(&self, request: &Request<'_>) -> Result<WatchedWorkload, NoWorkload> {
         let inner = self.0.read();
+        if let Some(ready) = inner.assumed_ready {
+            return Ok(WatchedWorkload { replicas: ready, ready, pod_selector: None });
+        }
         if !matches!(inner.watch, HpaWatch::CurrentUntil(until) if Instant::now() <= until) {
             return Err(NoWorkload::NotWatched);
         }

@@ -61,3 +61,19 @@ async fn explain_shows_the_call_the_samples_and_every_step_but_no_secret() {
         assert!(expected.iter().all(|words| text.contains(words)) && !text.contains("hunter2"), "{text}");
     }
 }
+
+#[tokio::test]
+async fn keep_wait_under_shows_its_sum_for_the_pods_that_it_is_told() {
+    let redis = tidegauge_lab::Redis::start().await;
+    redis.run(&[vec!["RPUSH", "bull:mail:wait"], vec!["1"; 40]].concat()).await;
+    redis.run(&["HSET", "bull:mail:meta", "opts.maxLenEvents", "10000"]).await;
+    let config = format!(
+        "sources: {{jobs: {{redis: {{url: '{}'}}}}}}\n\
+         metrics: {{pods: {{source: jobs, redis: {{queue: mail, library: bullmq}}, keepWaitUnder: 30s}}}}",
+        redis.url()
+    );
+    let untold = with_config("query", &config, &["pods"]).await;
+    assert!(untold.code == Some(1) && untold.stderr.contains("--ready-pods N"), "{untold:?}");
+    let told = with_config("query", &config, &["pods", "--explain", "--ready-pods=3"]).await;
+    assert!(told.stdout.contains("40 jobs wait, and 3 pods are ready") && told.stdout.contains("; hence "), "{told:?}");
+}
