@@ -10,6 +10,8 @@ image:
   repository: tidegauge
   # Defaults to the chart's appVersion.
   tag: ""
+  # sha256:..., which pins the image whatever the tag points at.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -81,15 +83,26 @@ dashboard:
   # What Grafana's sidecar selects ConfigMaps by. Empty means grafana_dashboard: "1".
   labels: {}
 
+# Labels for every object, the pods included.
+commonLabels: {}
+serviceAccount:
+  # For a cloud identity, such as eks.amazonaws.com/role-arn.
+  annotations: {}
+
 replicas: 2
 resources:
   requests: {cpu: 50m, memory: 64Mi}
   limits: {memory: 512Mi}
 extraArgs: []
 env: []
+extraContainers: []
+extraVolumes: []
+extraVolumeMounts: []
 podAnnotations: {}
 podLabels: {}
 priorityClassName: ""
 nodeSelector: {}
 tolerations: []
 affinity: {}
+# Empty spreads the pods over nodes where it can. An entry with no labelSelector gets that of the pods.
+topologySpreadConstraints: []

@@ -12,7 +12,17 @@ namespace: {{ .Release.Namespace | quote }}
 
 {{- define "tidegauge.labels" -}}
 labels:
-  {{- include "tidegauge.selector" . | nindent 2 }}
+  {{- include "tidegauge.commonLabels" . | nindent 2 }}
+{{- end }}
+
+{{/* Of every object. Nothing selects by those that the user adds, so they can change. */}}
+{{- define "tidegauge.commonLabels" -}}
+{{- merge (include "tidegauge.selector" . | fromYaml) (.Values.commonLabels | default dict) | toYaml }}
+{{- end }}
+
+{{- define "tidegauge.image" -}}
+{{- .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- with .Values.image.digest }}@{{ . }}{{ end }}
 {{- end }}
 
 {{/* The names of the APIServices that this release registers, as a JSON list. */}}

@@ -5,7 +5,7 @@ metadata:
   name: {{ .Release.Name | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "tidegauge.selector" . | fromYaml) (.Values.prometheusRule.labels | default dict) | toYaml | nindent 4 }}
+    {{- merge (include "tidegauge.commonLabels" . | fromYaml) (.Values.prometheusRule.labels | default dict) | toYaml | nindent 4 }}
 spec:
   {{- .Files.Get "files/alerts.yaml" | fromYaml | toYaml | nindent 2 }}
 {{- end }}

@@ -5,7 +5,7 @@ metadata:
   name: {{ printf "%s-dashboard" .Release.Name | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "tidegauge.selector" . | fromYaml) (.Values.dashboard.labels | default (dict "grafana_dashboard" "1")) | toYaml | nindent 4 }}
+    {{- merge (include "tidegauge.commonLabels" . | fromYaml) (.Values.dashboard.labels | default (dict "grafana_dashboard" "1")) | toYaml | nindent 4 }}
 data:
   tidegauge.json: |
     {{- .Files.Get "files/dashboard.json" | nindent 4 }}

@@ -18,7 +18,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "tidegauge.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- merge (include "tidegauge.commonLabels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
@@ -38,6 +38,10 @@ spec:
       {{- end }}
       {{- end }}
       topologySpreadConstraints:
+        {{- range .Values.topologySpreadConstraints }}
+        {{- $ours := dict "labelSelector" (dict "matchLabels" (include "tidegauge.selector" $ | fromYaml)) }}
+        - {{ ternary . (merge $ours .) (hasKey . "labelSelector") | toJson }}
+        {{- else }}
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
@@ -45,12 +49,13 @@ spec:
           labelSelector:
             matchLabels:
               {{- include "tidegauge.selector" . | nindent 14 }}
+        {{- end }}
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: tidegauge
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ include "tidegauge.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - serve
@@ -99,6 +104,12 @@ spec:
             {{- range $index, $name := .Values.secrets }}
             - {name: secret-{{ $index }}, mountPath: {{ printf "/run/secrets/%s" $name | quote }}, readOnly: true}
             {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+        {{- with .Values.extraContainers }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
       volumes:
         - name: config
           configMap: {name: {{ .Values.existingConfigMap | default .Release.Name | quote }}}
@@ -109,4 +120,7 @@ spec:
         {{- range $index, $name := .Values.secrets }}
         - name: secret-{{ $index }}
           secret: {secretName: {{ quote $name }}}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
         {{- end }}

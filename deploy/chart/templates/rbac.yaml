@@ -3,6 +3,10 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "tidegauge.metadata" . | nindent 2 }}
+  {{- with (.Values.serviceAccount).annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 
 {{- /* Ask kube-apiserver who a caller is and what they may read. */}}
 {{- include "tidegauge.grant" (dict "root" . "purpose" "auth-delegator" "role" "system:auth-delegator") }}

@@ -5,7 +5,7 @@ metadata:
   name: {{ .Release.Name | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "tidegauge.selector" . | fromYaml) .Values.serviceMonitor.labels | toYaml | nindent 4 }}
+    {{- merge (include "tidegauge.commonLabels" . | fromYaml) .Values.serviceMonitor.labels | toYaml | nindent 4 }}
 spec:
   jobLabel: app.kubernetes.io/name
   selector:

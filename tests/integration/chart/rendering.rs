@@ -139,3 +139,40 @@ async fn the_server_may_read_metrics_only_when_it_forwards() {
         assert_eq!(chart.find("ClusterRoleBinding", "scaling:gauge:forward").is_some(), granted, "{values}");
     }
 }
+
+#[tokio::test]
+async fn a_platform_team_can_add_its_own() {
+    let digest = format!("sha256:{}", "0".repeat(64));
+    let values = json!({
+        "image": {"digest": digest},
+        "commonLabels": {"team": "platform", "app.kubernetes.io/name": "other"},
+        "serviceAccount": {"annotations": {"eks.amazonaws.com/role-arn": "role"}},
+        "extraContainers": [{"name": "proxy", "image": "proxy"}],
+        "extraVolumes": [{"name": "roots", "emptyDir": {}}],
+        "extraVolumeMounts": [{"name": "roots", "mountPath": "/roots"}],
+        "topologySpreadConstraints": [{"topologyKey": "zone", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}],
+    });
+    let everything = "--set=rbac.teams=true,crds=false,tls.certManager.enabled=true,networkPolicy.enabled=true,\
+                      serviceMonitor.enabled=true,prometheusRule.enabled=true,dashboard.enabled=true";
+    let rendered = Rendered::with(&[&format!("--set-json={values}"), everything]).await;
+
+    let deployment = rendered.spec("Deployment", "gauge");
+    for object in rendered.0.iter().chain([&deployment["template"]]) {
+        assert_eq!(object["metadata"]["labels"]["team"], "platform", "{object}");
+        assert_eq!(object["metadata"]["labels"]["app.kubernetes.io/name"], "tidegauge");
+    }
+    // A selector cannot change once it is installed.
+    assert_eq!(deployment["selector"], Rendered::with(&[]).await.spec("Deployment", "gauge")["selector"]);
+    let account = rendered.find("ServiceAccount", "gauge").unwrap();
+    assert_eq!(account["metadata"]["annotations"], values["serviceAccount"]["annotations"]);
+
+    let pod = rendered.pod();
+    let last = |list: &Value| list.as_array().unwrap().last().unwrap().clone();
+    assert_eq!(pod["containers"][0]["image"], format!("tidegauge:{}@{digest}", env!("CARGO_PKG_VERSION")));
+    assert_eq!(last(&pod["containers"]), values["extraContainers"][0]);
+    assert_eq!(last(&pod["volumes"]), values["extraVolumes"][0]);
+    assert_eq!(last(&pod["containers"][0]["volumeMounts"]), values["extraVolumeMounts"][0]);
+    let mut spread = values["topologySpreadConstraints"].clone();
+    spread[0]["labelSelector"] = deployment["selector"].clone();
+    assert_eq!(pod["topologySpreadConstraints"], spread);
+}
