@@ -3,6 +3,7 @@
 mod fleet;
 #[cfg(feature = "grpc")]
 mod grpc;
+mod job_queue;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod mailer;
