@@ -6,8 +6,8 @@ metadata:
   name: "tidegauge"
   namespace: "tidegauge"
   labels:
+    app.kubernetes.io/instance: tidegauge
     app.kubernetes.io/name: tidegauge
-    app.kubernetes.io/instance: "tidegauge"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -22,8 +22,8 @@ metadata:
   name: "tidegauge"
   namespace: "tidegauge"
   labels:
+    app.kubernetes.io/instance: tidegauge
     app.kubernetes.io/name: tidegauge
-    app.kubernetes.io/instance: "tidegauge"
 ---
 # The server fills it. It is listed here so that uninstalling removes it.
 apiVersion: v1
@@ -32,8 +32,8 @@ metadata:
   name: tidegauge-tls
   namespace: "tidegauge"
   labels:
+    app.kubernetes.io/instance: tidegauge
     app.kubernetes.io/name: tidegauge
-    app.kubernetes.io/instance: "tidegauge"
 type: Opaque
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -270,8 +270,8 @@ metadata:
   name: "tidegauge"
   namespace: "tidegauge"
   labels:
+    app.kubernetes.io/instance: tidegauge
     app.kubernetes.io/name: tidegauge
-    app.kubernetes.io/instance: "tidegauge"
 spec:
   selector:
     app.kubernetes.io/name: tidegauge
@@ -287,8 +287,8 @@ metadata:
   name: "tidegauge"
   namespace: "tidegauge"
   labels:
+    app.kubernetes.io/instance: tidegauge
     app.kubernetes.io/name: tidegauge
-    app.kubernetes.io/instance: "tidegauge"
 spec:
   replicas: 2
   strategy:
@@ -365,8 +365,8 @@ kind: APIService
 metadata:
   name: v1beta1.external.metrics.k8s.io
   labels:
+    app.kubernetes.io/instance: tidegauge
     app.kubernetes.io/name: tidegauge
-    app.kubernetes.io/instance: "tidegauge"
 spec:
   group: external.metrics.k8s.io
   version: v1beta1

@@ -25,6 +25,7 @@ kind: Issuer
 metadata:
   name: {{ .Release.Name }}-ca
   namespace: {{ .Release.Namespace | quote }}
+  {{- include "tidegauge.labels" . | nindent 2 }}
 spec:
   ca: {secretName: {{ .Release.Name }}-ca}
 ---
@@ -33,6 +34,7 @@ kind: Certificate
 metadata:
   name: {{ .Release.Name }}-ca
   namespace: {{ .Release.Namespace | quote }}
+  {{- include "tidegauge.labels" . | nindent 2 }}
 spec:
   isCA: true
   commonName: tidegauge-ca
@@ -47,6 +49,7 @@ kind: Issuer
 metadata:
   name: {{ .Release.Name }}-self-signed
   namespace: {{ .Release.Namespace | quote }}
+  {{- include "tidegauge.labels" . | nindent 2 }}
 spec:
   selfSigned: {}
 {{- end }}
