@@ -3,8 +3,8 @@ name: CI
 on:
   push:
     branches: [main]
-    tags: ["v*"]
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
@@ -29,35 +29,23 @@ jobs:
         with:
           command: check advisories
 
-  release:
-    if: github.ref_type == 'tag'
-    needs: [check, advisories]
+  getting-started:
     runs-on: ubuntu-24.04
-    permissions:
-      contents: write
-      packages: write
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v5
-      - name: Check that the tag names the version in Cargo.toml
-        run: grep -Fqx "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
-      - name: Name the image
-        run: echo "IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}" >>"$GITHUB_ENV"
-      - uses: docker/setup-buildx-action@v3
-      - uses: docker/login-action@v3
-        with:
-          registry: ghcr.io
-          username: ${{ github.actor }}
-          password: ${{ github.token }}
-      - name: Build and push the image
-        run: >-
-          docker buildx build --push --platform linux/amd64,linux/arm64
-          --file deploy/Containerfile --tag "$IMAGE:${GITHUB_REF_NAME#v}" .
       - uses: azure/setup-helm@v4
-      - name: Package the chart, pointing at that image
+      - uses: helm/kind-action@v1
+        with:
+          cluster_name: kind
+      - name: Run the page's commands, but for the watch, which never ends
+        run: sed -n 's/^\$ //p' docs/getting-started.md | grep -v -e --watch | bash -eux
+      - name: See the worker scale up and down
         run: |
-          sed -i "s|^  repository: tidegauge$|  repository: $IMAGE|" deploy/chart/values.yaml
-          helm package deploy/chart
-      - name: Publish the release
-        run: gh release create "$GITHUB_REF_NAME" --generate-notes "tidegauge-${GITHUB_REF_NAME#v}.tgz"
-        env:
-          GH_TOKEN: ${{ github.token }}
+          for replicas in 10 1; do
+            kubectl wait --namespace shop deployment/worker --timeout=5m --for="jsonpath={.spec.replicas}=$replicas"
+          done
+      - if: failure()
+        run: |
+          kubectl describe hpa --namespace shop
+          kubectl logs --namespace tidegauge deployment/tidegauge

@@ -14,8 +14,11 @@ env:
 jobs:
   slow:
     runs-on: ubuntu-24.04
-    # The setup scripts name Debian's packages.
-    container: rust:1.95.0-bookworm
+    container:
+      # The setup scripts name Debian's packages.
+      image: rust:1.95.0-bookworm
+      # For buildah and runc.
+      options: --privileged
     timeout-minutes: 120
     steps:
       - uses: actions/checkout@v5

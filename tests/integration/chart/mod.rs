@@ -1,6 +1,8 @@
 //! The Helm chart, the plain manifests and the certificate script.
 
+mod getting_started;
 mod helm;
+mod image;
 pub mod kubelet;
 mod plain;
 mod rendering;
