@@ -27,6 +27,16 @@ fn reader(value: &str, aggregate: Option<Aggregate>) -> Result<JsonReader, Setti
 }
 
 #[test]
+fn a_pattern_may_repeat_a_class_of_letters_as_often_as_a_name_is_long() {
+    let count = |most: u32| {
+        let path = format!("$[?match(@, '[[:digit:]\u{a1}-\u{10fffd}a-z]{{1,{most}}}')]");
+        outcome(&reader(&path, Some(Count)).unwrap(), &json!(["mail", "?"]), "")
+    };
+    assert_eq!(count(4000), "1");
+    assert!(count(100_000).contains("too large"));
+}
+
+#[test]
 fn one_number_or_the_reason_why_not() {
     let document = json!({
         "n": 7, "text": "1500m", "word": "UP", "flag": true, "nothing": null, "none": [],

@@ -7,6 +7,7 @@ use jsonpath_rust::parser::model::{
     Test, TestFunction,
 };
 use regex::{Regex, RegexBuilder};
+use tidegauge_source::budget::Meter;
 use tidegauge_source::{ErrorKind, SourceError};
 
 use super::Walker;
@@ -15,7 +16,9 @@ use crate::extract::json::found::Match;
 
 const MAX_PATTERNS: usize = 8;
 const MAX_PATTERN_BYTES: usize = 64 << 10;
-const MAX_COMPILED_PATTERN_BYTES: usize = 2 << 20;
+/// A pattern that compiles to more than this is counted in the memory budget.
+const SMALL_COMPILED_PATTERN_BYTES: usize = 2 << 20;
+const MAX_COMPILED_PATTERN_BYTES: usize = 10 << 20;
 const STEPS_TO_COMPILE: usize = 10_000;
 const TEXT_BYTES_PER_STEP: usize = 64;
 
@@ -276,7 +279,13 @@ fn may_find_several(argument: &FnArg) -> bool {
 fn compile(pattern: &str, is_whole: bool) -> Result<Option<Regex>, SourceError> {
     let pattern = if is_whole { format!("^(?:{pattern})$") } else { pattern.to_owned() };
     // As the RFC wants, `.` then takes neither a line feed nor a carriage return.
-    match RegexBuilder::new(&pattern).crlf(true).size_limit(MAX_COMPILED_PATTERN_BYTES).build() {
+    let build = |size_limit| RegexBuilder::new(&pattern).crlf(true).size_limit(size_limit).build();
+    let mut built = build(SMALL_COMPILED_PATTERN_BYTES);
+    if matches!(built, Err(regex::Error::CompiledTooBig(_))) {
+        Meter::charge(MAX_COMPILED_PATTERN_BYTES)?;
+        built = build(MAX_COMPILED_PATTERN_BYTES);
+    }
+    match built {
         Ok(compiled) => Ok(Some(compiled)),
         Err(regex::Error::CompiledTooBig(_)) => Err(pattern_too_large()),
         Err(_) => Ok(None),
