@@ -76,8 +76,12 @@ impl Target {
     }
 
     pub fn uri(&self, metric: &str, selector: &str) -> Uri {
+        self.uri_of(&external_path(crate::NAMESPACE, metric, selector))
+    }
+
+    pub fn uri_of(&self, path: &str) -> Uri {
         let mut parts = self.origin.clone().into_parts();
-        parts.path_and_query = external_path(crate::NAMESPACE, metric, selector).parse().ok();
+        parts.path_and_query = path.parse().ok();
         Uri::from_parts(parts).expect("an origin and a path")
     }
 

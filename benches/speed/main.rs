@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use clap::{Parser, ValueEnum};
 use tidegauge_lab::{ControlPlane, Tidegauge, TidegaugeBuilder};
 
-use self::scenarios::{hpas, memory, paced, pods, read, series, soak, start, strain, teams};
+use self::scenarios::{fleet, hpas, memory, paced, pods, read, series, soak, start, strain, teams};
 
 /// The namespace of every asker.
 const NAMESPACE: &str = "shop";
@@ -48,7 +48,7 @@ struct Args {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Scenario {
-    /// 300 metrics on Redis, each read every 12 to 15 s, beside nginx
+    /// 300 metrics, each read every 12 to 15 s, from Redis and from another adapter, beside nginx
     Paced,
     /// A cached, authorized read, beside nginx and a peer
     Read,
@@ -58,6 +58,8 @@ enum Scenario {
     Start,
     /// 1,000 real HPAs, with and without a tenth of them on a hung backend
     Hpas,
+    /// 500 and 5,000 HPAs, ten in each namespace, watched and read
+    Fleet,
     /// 100 and 1,000 pods, read every 5 s
     Pods,
     /// One reply of 5,000 or 50,000 series, of which each asker selects one
@@ -94,6 +96,7 @@ async fn main() -> anyhow::Result<()> {
             Scenario::Memory => memory::run(&args, &cluster().await).await?,
             Scenario::Start => start::run(&args, &cluster().await).await?,
             Scenario::Hpas => hpas::run(&args).await?,
+            Scenario::Fleet => fleet::run(&args).await?,
             Scenario::Pods => pods::run(&args, &cluster().await).await?,
             Scenario::Series => series::run(&args, &cluster().await).await?,
             Scenario::Soak => soak::run(&args, &cluster().await).await?,

@@ -9,6 +9,8 @@ use crate::load::Target;
 
 pub struct Nginx {
     pub target: Target,
+    pub url: String,
+    pub authority: Authority,
     _process: Process,
     _directory: TempDir,
 }
@@ -38,6 +40,7 @@ impl Nginx {
         command.arg("-c").arg(write_file(&directory, "nginx.conf", config));
         let process = Process::spawn(command, directory.path().join("nginx.log"));
         let target = Target::once_listening(&process, port, &authority).await?;
-        Ok(Self { target, _process: process, _directory: directory })
+        let url = format!("https://127.0.0.1:{port}");
+        Ok(Self { target, url, authority, _process: process, _directory: directory })
     }
 }

@@ -45,7 +45,7 @@ pub async fn run(args: &Args) -> anyhow::Result<()> {
     let sources = backend::source("steady", &steady.url) + &backend::source("flaky", &flaky.url);
     let metrics = backend::metrics("steady", 0..FIRST_UNLUCKY) + &backend::metrics("flaky", FIRST_UNLUCKY..HPAS);
     let server = args.tidegauge(&format!("sources:\n{sources}metrics:\n{metrics}")).registered(&plane).await;
-    stream::iter(0..HPAS).for_each_concurrent(4, |number| create_hpa(&plane, number)).await;
+    stream::iter(0..HPAS).for_each_concurrent(4, |number| create_hpa(&plane, NAMESPACE, number)).await;
     sleep(SYNC_PERIOD * 2).await;
 
     let periods = ["HPAs", "Reads", "Period p50 (s)", "Period p99 (s)", "Longest (s)"];
@@ -68,10 +68,10 @@ pub async fn run(args: &Args) -> anyhow::Result<()> {
 }
 
 /// Its metric is on target, so it never scales.
-async fn create_hpa(plane: &ControlPlane, number: u32) {
+pub async fn create_hpa(plane: &ControlPlane, namespace: &str, number: u32) {
     let name = format!("worker-{number}");
-    plane.create_deployment(NAMESPACE, &name, 1).await;
-    let status = format!("/apis/apps/v1/namespaces/{NAMESPACE}/deployments/{name}/status");
+    plane.create_deployment(namespace, &name, 1).await;
+    let status = format!("/apis/apps/v1/namespaces/{namespace}/deployments/{name}/status");
     plane.patch(&status, json!({"status": {"replicas": 1}})).await;
     let target = json!({"type": "AverageValue", "averageValue": backend::VALUE.to_string()});
     let spec = json!({
@@ -79,7 +79,7 @@ async fn create_hpa(plane: &ControlPlane, number: u32) {
         "maxReplicas": 10,
         "metrics": [{"type": "External", "external": {"metric": {"name": backend::name(number)}, "target": target}}],
     });
-    let metadata = json!({"namespace": NAMESPACE, "name": name});
+    let metadata = json!({"namespace": namespace, "name": name});
     let kind = "HorizontalPodAutoscaler";
     plane.apply(json!({"apiVersion": "autoscaling/v2", "kind": kind, "metadata": metadata, "spec": spec})).await;
 }

@@ -1,5 +1,6 @@
 //! One module for each name on the command line.
 
+pub mod fleet;
 pub mod hpas;
 pub mod memory;
 pub mod paced;

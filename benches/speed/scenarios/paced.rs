@@ -33,20 +33,34 @@ pub async fn run(args: &Args, plane: &ControlPlane) -> anyhow::Result<()> {
     }
     let nginx = Nginx::start(&body).await?;
 
+    let adapter = Nginx::start(&body).await?;
+    let config = format!("forward:\n  external: {{url: '{}', tls: {{ca: {{file: adapter.crt}}}}}}\n", adapter.url);
+    let server = args.tidegauge(&config).file("adapter.crt", &adapter.authority.certificate).connected(plane).await;
+    let forwarder = Target::of(&server, plane)?;
+    let connection = forwarder.connect().await?;
+    for metric in 0..METRICS {
+        connection.read(&forwarder.uri(&backend::name(metric), "")).await?;
+    }
+
     let reviews_before = reviews(plane).await;
     ensure!(reviews_before > 0.0, "kube-apiserver's metrics show no review");
-    let ((reads, own), (_, theirs)) = tokio::try_join!(cost(&tidegauge), cost(&nginx.target))?;
-    let reviews = reviews(plane).await - reviews_before;
-    let headings = ["Reads", "CPU per read (µs)", "nginx's (µs)", "Ratio", "Reviews in 100 reads"];
-    report::table(&format!("{METRICS} metrics on Redis, each read every 12 to 15 s"), &headings);
-    report::row(reads, &[own * 1e6, theirs * 1e6, own / theirs, 100.0 * reviews / f64::from(reads)]);
+    // Apart, so that no server finds the processor awake and its caches warm from another's read.
+    let [first, second, third] = [0, 1, 2].map(|turn| SHORTEST_PERIOD / METRICS * turn / 3);
+    let ((reads, own), (_, forwarded), (_, theirs)) =
+        tokio::try_join!(cost(&tidegauge, first), cost(&forwarder, second), cost(&nginx.target, third))?;
+    let reviews = 100.0 * (reviews(plane).await - reviews_before) / f64::from(2 * reads);
+    let headings = ["Answered from", "Reads", "CPU per read (µs)", "nginx's (µs)", "Ratio", "Reviews in 100 reads"];
+    report::table(&format!("{METRICS} metrics, each read every 12 to 15 s"), &headings);
+    for (name, seconds) in [("Redis", own), ("Another adapter", forwarded)] {
+        report::row(name, &[reads.into(), seconds * 1e6, theirs * 1e6, seconds / theirs, reviews]);
+    }
     Ok(())
 }
 
 /// The number of reads, and the seconds of CPU for each.
-async fn cost(target: &Target) -> anyhow::Result<(u32, f64)> {
+async fn cost(target: &Target, delay: Duration) -> anyhow::Result<(u32, f64)> {
     let connection = target.connect().await?;
-    let start = Instant::now();
+    let start = Instant::now() + delay;
     let hpa = async |metric: u32| {
         let uri = target.uri(&backend::name(metric), "");
         let period = SHORTEST_PERIOD + PERIOD_SPREAD * metric / METRICS;
