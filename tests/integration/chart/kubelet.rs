@@ -27,13 +27,30 @@ struct Volumes {
 impl Container {
     /// Starts it, and points the Service of the same name at this machine.
     pub async fn start(plane: &ControlPlane, namespace: &str, name: &str) -> Self {
+        Self::start_with(plane, namespace, name, Path::new(env!("CARGO_BIN_EXE_tidegauge")), None).await
+    }
+
+    /// Containers share this machine's network, so a second one needs a `port` other than the Deployment's.
+    pub async fn start_with(
+        plane: &ControlPlane,
+        namespace: &str,
+        name: &str,
+        binary: &Path,
+        port: Option<u16>,
+    ) -> Self {
         let pod = plane.get_json(&deployment_path(namespace, name)).await["spec"]["template"]["spec"].take();
         let volumes = Volumes { namespace: namespace.to_owned(), pod, root: scratch() };
         volumes.write(plane).await;
 
         let account = text(&volumes.pod["serviceAccountName"]);
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tidegauge"));
-        command.env_clear().args(items(&volumes.pod["containers"][0]["args"]).map(|arg| volumes.relocate(text(arg))));
+        let mut command = Command::new(binary);
+        command.env_clear();
+        for argument in items(&volumes.pod["containers"][0]["args"]).map(text) {
+            match port {
+                Some(port) if argument.starts_with("--secure-port=") => command.arg(format!("--secure-port={port}")),
+                _ => command.arg(volumes.relocate(argument)),
+            };
+        }
         command.arg("--kubeconfig").arg(plane.service_account_kubeconfig(namespace, account).await);
         command.arg("--bind-address=127.0.0.1");
         let process = Process::spawn(command, volumes.root.path().join("log"));

@@ -6,6 +6,7 @@ mod image;
 pub mod kubelet;
 mod plain;
 mod rendering;
+mod upgrade;
 
 use std::fs;
 

@@ -7,7 +7,7 @@ mod estimates;
 mod limits;
 mod own_certificates;
 mod reload;
-mod replicas;
+pub mod replicas;
 mod shutdown;
 mod start;
 mod steady_load;
