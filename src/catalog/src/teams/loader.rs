@@ -199,17 +199,28 @@ impl<'a> Load<'a> {
 
     fn source(&self, definition: &Definition) -> Result<NamedSource, Vec<Problem>> {
         let mut definition = definition.clone();
-        let has_unread = secrets::confine(&mut definition.body, self.namespace, self.secrets);
-        let site = Site {
-            kinds: &self.teams.kinds,
-            context: &self.teams.context,
-            // An unread secret stands in the settings as a variable, which a confined source would refuse.
-            policy: if has_unread { None } else { Some(self.policy.clone()) },
-            allow: &self.teams.allow,
-        };
+        secrets::confine(&mut definition.body, self.namespace, self.secrets);
+        let confined = self.build_source(&definition, Some(self.policy.clone()));
+        if !secrets::has_unread(&definition.body) {
+            return confined;
+        }
+        // An unread secret stands in the settings as a variable, which a confined source refuses. So the source is
+        // built with no policy, and only the confined one's other problems count.
+        let unconfined = self.build_source(&definition, None)?;
+        let mut problems = confined.err().unwrap_or_default();
+        problems.retain(|problem| !secrets::has_unread(definition.body.nearest(&problem.field)));
+        if problems.is_empty() { Ok(unconfined) } else { Err(problems) }
+    }
+
+    fn build_source(
+        &self,
+        definition: &Definition,
+        policy: Option<Arc<dyn AddressPolicy>>,
+    ) -> Result<NamedSource, Vec<Problem>> {
+        let site = Site { kinds: &self.teams.kinds, context: &self.teams.context, policy, allow: &self.teams.allow };
         let mut problems = Vec::new();
         let reporter = &mut Reporter::new(&definition.id, &mut problems);
-        let source = source::validate(&definition, &site, Some(self.running), reporter);
+        let source = source::validate(definition, &site, Some(self.running), reporter);
         if problems.is_empty() { Ok(source) } else { Err(problems) }
     }
 

@@ -15,7 +15,8 @@ pub struct SecretError {
 
 /// Where the value of a `secretKeyRef` comes from.
 pub trait Secrets {
-    /// `None` leaves it unread: the definition is validated without it.
+    /// `None` leaves it unread: the definition is validated without it. Such a source keeps to no address policy, so a
+    /// server must not leave one unread.
     fn read(&self, reference: &SecretKeyRef<'_>) -> Result<Option<String>, SecretError>;
 }
 
@@ -29,19 +30,18 @@ impl Secrets for Unread {
 }
 
 /// Notes on each map of `body` what it gives if a secret is wanted there. Only the decoder knows where one is: `{env:
-/// prod}` may as well be a header or a label. Returns whether any was left unread.
-pub(super) fn confine(body: &mut Node, namespace: &str, secrets: &dyn Secrets) -> bool {
-    let mut has_unread = false;
-    body.mark_secrets(&mut |map| {
-        let secret = match read(map, namespace, secrets) {
-            Ok(Some(value)) => TeamSecret::Value(value),
-            Ok(None) => TeamSecret::Unread,
-            Err(SecretError { message, fix }) => TeamSecret::Refused { message, fix },
-        };
-        has_unread |= matches!(secret, TeamSecret::Unread);
-        secret
+/// prod}` may as well be a header or a label.
+pub(super) fn confine(body: &mut Node, namespace: &str, secrets: &dyn Secrets) {
+    body.mark_secrets(&mut |map| match read(map, namespace, secrets) {
+        Ok(Some(value)) => TeamSecret::Value(value),
+        Ok(None) => TeamSecret::Unread,
+        Err(SecretError { message, fix }) => TeamSecret::Refused { message, fix },
     });
-    has_unread
+}
+
+/// Whether [`confine`] has left a secret unread in `node` or below it.
+pub(super) fn has_unread(node: &Node) -> bool {
+    matches!(node.team_secret.as_deref(), Some(TeamSecret::Unread)) || node.children().iter().any(has_unread)
 }
 
 fn read(map: &Node, namespace: &str, secrets: &dyn Secrets) -> Result<Option<String>, SecretError> {

@@ -242,6 +242,19 @@ fn objects_in_a_file_are_checked_with_their_lines_and_no_secret() {
     assert!(served.err().unwrap().to_string().contains("apply it with kubectl"));
 }
 
+#[test]
+fn an_unread_secret_hides_nothing_that_the_server_would_refuse() {
+    let pods_of = |namespace: &str| {
+        let token = "{secretKeyRef: {name: a, key: b}}";
+        let spec = format!("{{pods: {{namespace: {namespace}, selector: app=web, port: 80, bearerToken: {token}}}}}");
+        let head = "apiVersion: tidegauge.io/v1\nkind: MetricSource\nmetadata: {name: web, namespace: shop}";
+        load_file(&format!("{head}\nspec: {spec}\n")).err().unwrap_or_default()
+    };
+    assert_eq!(pods_of("shop"), Vec::<String>::new());
+    let problems = pods_of("bank");
+    assert!(problems.len() == 1 && problems[0].contains("reads only that namespace's pods"), "{problems:?}");
+}
+
 /// The rules of Kubernetes that our conversion could break. The tests with a real kube-apiserver cover the rest.
 fn assert_structural(schema: &Value, path: &str) {
     let is_open = schema["x-kubernetes-preserve-unknown-fields"] == true;
