@@ -91,8 +91,7 @@ fn next_round(stories: &Stories) -> Option<(String, Vec<Due>)> {
     for (id, story) in &records.hpas {
         for metric in &story.metrics {
             if let Some(latest) = due_answer(metric, now) {
-                let order =
-                    (metric.telling.is_routine(latest.answer.trouble()), metric.telling.retry_at(), latest.since);
+                let order = (metric.telling.rank(latest.answer.trouble()), latest.since);
                 pending.push((order, id, &story.status.uid, metric, latest));
             }
         }

@@ -34,17 +34,16 @@ impl Telling {
         }
     }
 
-    /// Whether a look at the events would most likely find nothing to tell.
-    pub fn is_routine(&self, trouble: Option<Trouble>) -> bool {
-        self.told.as_ref().and_then(|told| told.trouble) == trouble
-    }
-
-    pub fn retry_at(&self) -> Second {
-        self.retry_at
+    /// The lowest goes first: a change, then a look that will most likely find none, then a retry. Retries come last,
+    /// or a namespace that refuses every event would be due for ever, and the others would get no turn.
+    pub fn rank(&self, trouble: Option<Trouble>) -> (Second, bool) {
+        let is_routine = self.told.as_ref().and_then(|told| told.trouble) == trouble;
+        (self.retry_at, is_routine)
     }
 
     pub fn settle(&mut self, trouble: Option<Trouble>, has_written: bool, now: Second) {
         self.told = Some(Told { trouble, at: now });
+        self.retry_at = 0;
         if has_written {
             self.spent_until = self.spent_until.max(now) + PERIOD;
         }
@@ -81,6 +80,16 @@ mod tests {
         }
         assert!((35..=42).contains(&written.len()), "{}", written.len());
         assert_eq!(written.last(), Some(&None));
+    }
+
+    #[test]
+    fn a_refused_event_goes_after_all_others_until_it_is_written() {
+        let (mut refused, other) = (Telling::default(), Telling::default());
+        assert!(refused.rank(FAILING) < other.rank(None));
+        refused.put_off(60);
+        assert!(refused.rank(FAILING) > other.rank(None));
+        refused.settle(FAILING, true, 60);
+        assert!(refused.rank(None) < other.rank(None));
     }
 
     #[test]
