@@ -10,10 +10,10 @@ use tidegauge_cluster::events::{EventError, Gist, HpaEvents, News, Subject};
 use tokio::time::sleep;
 
 use super::answer::{State, Trouble};
+use super::event_schedule::EventSchedule;
 use super::hpa::{HpaMetric, Spec};
 use super::question::Latest;
 use super::stories::Stories;
-use super::telling::Telling;
 use super::timeline::Second;
 
 const IDLE_PAUSE: Duration = Duration::from_millis(500);
@@ -53,7 +53,7 @@ pub async fn write_events(stories: Arc<Stories>, events: HpaEvents) {
         backoff = (2 * backoff).clamp(1, LONGEST_BACKOFF);
         // The fault may be this namespace's alone, so the others go first.
         for due in &round {
-            update(&stories, &namespace, due, |telling| telling.put_off(now + backoff));
+            update(&stories, &namespace, due, |schedule| schedule.put_off(now + backoff));
         }
         sleep(Duration::from_secs(backoff.into())).await;
     }
@@ -73,12 +73,12 @@ async fn tell(stories: &Stories, events: &HpaEvents, namespace: &str, round: &[D
             sleep(WRITE_PAUSE).await;
             if outcome == Err(EventError::Taken) {
                 // A later round sees what the other replica wrote.
-                update(stories, namespace, due, |telling| telling.put_off(stories.now() + 5));
+                update(stories, namespace, due, |schedule| schedule.put_off(stories.now() + 5));
                 continue;
             }
             outcome?;
         }
-        update(stories, namespace, due, |telling| telling.settle(due.trouble, is_news, stories.now()));
+        update(stories, namespace, due, |schedule| schedule.settle(due.trouble, is_news, stories.now()));
     }
     Ok(())
 }
@@ -91,7 +91,7 @@ fn next_round(stories: &Stories) -> Option<(String, Vec<Due>)> {
     for (id, story) in &records.hpas {
         for metric in &story.metrics {
             if let Some(latest) = due_answer(metric, now) {
-                let order = (metric.telling.rank(latest.answer.trouble()), latest.since);
+                let order = (metric.event_schedule.rank(latest.answer.trouble()), latest.since);
                 pending.push((order, id, &story.status.uid, metric, latest));
             }
         }
@@ -108,16 +108,16 @@ fn next_round(stories: &Stories) -> Option<(String, Vec<Due>)> {
 
 fn due_answer(metric: &HpaMetric, now: Second) -> Option<&Latest> {
     let latest = metric.question.latest.as_ref()?;
-    let is_due = now <= latest.at + MAX_ANSWER_AGE && metric.telling.is_due(latest.answer.trouble(), now);
+    let is_due = now <= latest.at + MAX_ANSWER_AGE && metric.event_schedule.is_due(latest.answer.trouble(), now);
     is_due.then_some(latest)
 }
 
-fn update(stories: &Stories, namespace: &str, due: &Due, change: impl Fn(&mut Telling)) {
+fn update(stories: &Stories, namespace: &str, due: &Due, change: impl Fn(&mut EventSchedule)) {
     let subject = &due.news.subject;
     stories.edit(namespace, &subject.hpa, |story, _, _| {
         if story.status.uid == subject.uid {
             let metrics = story.metrics.iter_mut().filter(|metric| metric.spec.label == subject.metric);
-            metrics.for_each(|metric| change(&mut metric.telling));
+            metrics.for_each(|metric| change(&mut metric.event_schedule));
         }
     });
 }

@@ -9,8 +9,8 @@ use tidegauge_hpa::{Autoscaler, Hold, Metric, MetricKind, Reference, Target};
 use tidegauge_source::text::one_line;
 
 use super::answer::{Answer, State};
+use super::event_schedule::EventSchedule;
 use super::question::{Asked, Question, SILENCE};
-use super::telling::Telling;
 use super::timeline::{Plot, SIX_HOURS, Second, Timeline};
 
 const MAX_SELECTOR_CHARS: usize = 400;
@@ -33,7 +33,7 @@ pub struct Story {
 pub struct HpaMetric {
     pub spec: Arc<Spec>,
     pub question: Question,
-    pub telling: Telling,
+    pub event_schedule: EventSchedule,
     /// For CPU or memory, whose numbers do not pass through tidegauge: those in the HPA's status.
     seen: Timeline,
     /// For `keepWaitUnder`, the sum behind the latest answer.
@@ -142,7 +142,7 @@ impl Story {
     pub fn record(&mut self, index: usize, answer: Answer, now: Second, room: usize) {
         let Some(metric) = self.metrics.get_mut(index) else { return };
         if metric.question.current(now).is_none() {
-            metric.telling.forget();
+            metric.event_schedule.forget();
         }
         let before = metric.question.latest.as_ref().and_then(|latest| latest.answer.trouble());
         let trouble = answer.trouble();
@@ -204,7 +204,7 @@ impl Story {
                 None => HpaMetric {
                     spec: Arc::new(spec),
                     question: Question::new(asked),
-                    telling: Telling::default(),
+                    event_schedule: EventSchedule::default(),
                     seen: Timeline::default(),
                     estimate: None,
                 },

@@ -2,13 +2,13 @@
 //! tell from here. Each replica keeps its own, in memory.
 
 mod answer;
+mod event_schedule;
 mod events;
 mod forwarded;
 mod hpa;
 mod others;
 mod question;
 mod stories;
-mod telling;
 mod timeline;
 
 pub use self::answer::{Answer, State};

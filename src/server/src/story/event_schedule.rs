@@ -10,26 +10,26 @@ const PERIOD: Second = 120;
 const RECHECK_PERIOD: Second = 600;
 
 #[derive(Default)]
-pub struct Telling {
-    told: Option<Told>,
+pub struct EventSchedule {
+    last: Option<LastEvent>,
     /// Each event moves this a period on.
     spent_until: Second,
     retry_at: Second,
 }
 
 /// What the cluster's events were last found to say, or made to.
-struct Told {
+struct LastEvent {
     trouble: Option<Trouble>,
     at: Second,
 }
 
-impl Telling {
+impl EventSchedule {
     pub fn is_due(&self, trouble: Option<Trouble>, now: Second) -> bool {
         if now < self.retry_at || self.spent_until > now + (BURST - 1) * PERIOD {
             return false;
         }
-        match &self.told {
-            Some(told) if told.trouble == trouble => trouble.is_some() && now >= told.at + RECHECK_PERIOD,
+        match &self.last {
+            Some(last) if last.trouble == trouble => trouble.is_some() && now >= last.at + RECHECK_PERIOD,
             _ => true,
         }
     }
@@ -37,12 +37,12 @@ impl Telling {
     /// The lowest goes first: a change, then a look that will most likely find none, then a retry. Retries come last,
     /// or a namespace that refuses every event would be due for ever, and the others would get no turn.
     pub fn rank(&self, trouble: Option<Trouble>) -> (Second, bool) {
-        let is_routine = self.told.as_ref().and_then(|told| told.trouble) == trouble;
+        let is_routine = self.last.as_ref().and_then(|last| last.trouble) == trouble;
         (self.retry_at, is_routine)
     }
 
     pub fn settle(&mut self, trouble: Option<Trouble>, has_written: bool, now: Second) {
-        self.told = Some(Told { trouble, at: now });
+        self.last = Some(LastEvent { trouble, at: now });
         self.retry_at = 0;
         if has_written {
             self.spent_until = self.spent_until.max(now) + PERIOD;
@@ -55,7 +55,7 @@ impl Telling {
 
     /// Another replica may have answered and told meanwhile.
     pub fn forget(&mut self) {
-        self.told = None;
+        self.last = None;
     }
 }
 
@@ -68,13 +68,13 @@ mod tests {
 
     #[test]
     fn a_flapping_metric_gets_a_burst_then_one_in_each_period_and_its_last_state_is_told() {
-        let mut telling = Telling::default();
-        telling.settle(None, false, 0);
+        let mut schedule = EventSchedule::default();
+        schedule.settle(None, false, 0);
         let mut written = Vec::new();
         for now in 0..4000 {
             let trouble = if now < 3600 && now / 15 % 2 == 1 { FAILING } else { None };
-            if telling.is_due(trouble, now) {
-                telling.settle(trouble, true, now);
+            if schedule.is_due(trouble, now) {
+                schedule.settle(trouble, true, now);
                 written.push(trouble);
             }
         }
@@ -84,7 +84,7 @@ mod tests {
 
     #[test]
     fn a_refused_event_goes_after_all_others_until_it_is_written() {
-        let (mut refused, other) = (Telling::default(), Telling::default());
+        let (mut refused, other) = (EventSchedule::default(), EventSchedule::default());
         assert!(refused.rank(FAILING) < other.rank(None));
         refused.put_off(60);
         assert!(refused.rank(FAILING) > other.rank(None));
@@ -94,10 +94,10 @@ mod tests {
 
     #[test]
     fn only_a_lasting_trouble_is_looked_up_again() {
-        let mut telling = Telling::default();
-        telling.settle(FAILING, true, 0);
-        assert!(!telling.is_due(FAILING, 599) && telling.is_due(FAILING, 600));
-        telling.settle(None, true, 600);
-        assert!(!telling.is_due(None, 86_400));
+        let mut schedule = EventSchedule::default();
+        schedule.settle(FAILING, true, 0);
+        assert!(!schedule.is_due(FAILING, 599) && schedule.is_due(FAILING, 600));
+        schedule.settle(None, true, 600);
+        assert!(!schedule.is_due(None, 86_400));
     }
 }
