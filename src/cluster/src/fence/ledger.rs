@@ -17,7 +17,7 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::claims::{self, Claim, Holding};
-use crate::watch::follow::{Follower, Health, Update, not_listed, silent};
+use crate::watch::follow::{Follower, Health, Update};
 
 /// Counted from the start of the watch. It is below a source's default timeout, so that the cause is not lost.
 const FIRST_LIST_WAIT: Duration = Duration::from_secs(2);
@@ -83,16 +83,10 @@ impl Ledger {
     /// An address may have passed to another namespace since the watch lapsed.
     pub async fn check_current(&self) -> Result<(), SourceError> {
         let mut receiver = self.state.clone();
-        let has_news = receiver.wait_for(|state| state.health.trusted_until.is_some() || state.health.error.is_some());
+        let has_news = receiver.wait_for(|state| !state.health.is_starting());
         // How the wait ended shows in the state.
         drop(timeout_at(self.started + FIRST_LIST_WAIT, has_news).await);
-        let health = &self.state.borrow().health;
-        match (health.trusted_until, &health.error) {
-            (Some(until), _) if Instant::now() < until => Ok(()),
-            (_, Some(error)) => Err(error.clone()),
-            (Some(_), None) => Err(silent(&self.subject)),
-            (None, None) => Err(not_listed(&self.subject)),
-        }
+        self.state.borrow().health.check_current(&self.subject)
     }
 
     /// As last seen.

@@ -48,6 +48,21 @@ pub struct Health {
 }
 
 impl Health {
+    /// Whether the first list has neither ended nor failed.
+    pub fn is_starting(&self) -> bool {
+        self.trusted_until.is_none() && self.error.is_none()
+    }
+
+    /// Fails unless the objects seen so far count as current. `subject` is that of the [`Follower`].
+    pub fn check_current(&self, subject: &str) -> Result<(), SourceError> {
+        match (self.trusted_until, &self.error) {
+            (Some(until), _) if Instant::now() < until => Ok(()),
+            (_, Some(error)) => Err(error.clone()),
+            (Some(_), None) => Err(silent(subject)),
+            (None, None) => Err(not_listed(subject)),
+        }
+    }
+
     pub fn is_forbidden(&self) -> bool {
         self.error.as_ref().is_some_and(|error| error.kind() == ErrorKind::Denied)
     }
@@ -196,10 +211,10 @@ fn broken(subject: &str, cause: &str) -> SourceError {
     SourceError::new(ErrorKind::Unreachable, format!("cannot watch {subject}: {cause}"))
 }
 
-pub fn silent(subject: &str) -> SourceError {
+fn silent(subject: &str) -> SourceError {
     broken(subject, "the connection to kube-apiserver has gone silent")
 }
 
-pub fn not_listed(subject: &str) -> SourceError {
+fn not_listed(subject: &str) -> SourceError {
     SourceError::new(ErrorKind::Timeout, format!("the API server is slow to list {subject}"))
 }

@@ -102,9 +102,8 @@ impl Healths {
         if self.hpas.is_forbidden() {
             return HpaWatch::Off;
         }
-        let has_no_news = |health: &Health| health.trusted_until.is_none() && health.error.is_none();
         match self.hpas.trusted_until {
-            Some(until) if !self.workloads.iter().any(has_no_news) => {
+            Some(until) if !self.workloads.iter().any(Health::is_starting) => {
                 let allowed = self.workloads.iter().filter(|health| !health.is_forbidden());
                 HpaWatch::CurrentUntil(allowed.filter_map(|health| health.trusted_until).fold(until, Instant::min))
             }

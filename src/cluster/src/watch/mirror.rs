@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::follow::{Follower, Health, Update, not_listed, silent};
+use super::follow::{Follower, Health, Update};
 
 /// Counted from the start of the watch, so only its first readers wait at all.
 pub(super) const FIRST_LIST_WAIT: Duration = Duration::from_secs(3);
@@ -52,16 +52,12 @@ impl<T: Send + Sync + 'static> Mirror<T> {
 
     pub async fn read<R>(&self, view: impl FnOnce(&BTreeMap<String, T>) -> R) -> Result<R, SourceError> {
         let mut receiver = self.state.clone();
-        let has_news = receiver.wait_for(|state| state.health.trusted_until.is_some() || state.health.error.is_some());
+        let has_news = receiver.wait_for(|state| !state.health.is_starting());
         // How the wait ended shows in the state.
         drop(timeout_at(self.started + FIRST_LIST_WAIT, has_news).await);
         let state = self.state.borrow();
-        match (state.health.trusted_until, &state.health.error) {
-            (Some(until), _) if Instant::now() < until => Ok(view(&state.objects)),
-            (_, Some(error)) => Err(error.clone()),
-            (Some(_), None) => Err(silent(&self.subject)),
-            (None, None) => Err(not_listed(&self.subject)),
-        }
+        state.health.check_current(&self.subject)?;
+        Ok(view(&state.objects))
     }
 }
 
