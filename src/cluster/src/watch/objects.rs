@@ -97,7 +97,8 @@ impl ObjectLister {
         if kind.is_namespaced && namespace.is_none() {
             return Err(ListError::UnknownResource(format!("{resource} are namespaced; ask below namespaces/NAME")));
         }
-        let mirror = self.mirror(resource, &kind, namespace.filter(|_| kind.is_namespaced));
+        let namespace = if kind.is_namespaced { namespace } else { None };
+        let mirror = self.mirror(resource, &kind, namespace);
         let names = mirror.read(|objects| {
             objects.iter().filter(|(_, labels)| selector.matches(labels)).map(|(name, _)| name.clone()).collect()
         });

@@ -77,7 +77,9 @@ pub fn read(
     findings.extend(complaints(reply, &reply.warnings()).map(|warning| warned(asked, warning)));
     findings.extend(too_old(&items, reply, asked));
 
-    if let Some(started) = scaled.started.as_ref().filter(|_| metric.kind == MetricKind::Pods) {
+    if metric.kind == MetricKind::Pods
+        && let Some(started) = scaled.started.as_ref()
+    {
         items.retain(|item| item.described_object["name"].as_str().is_some_and(|name| started.contains(name)));
     }
     if items.is_empty() {

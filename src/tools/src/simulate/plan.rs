@@ -111,9 +111,9 @@ impl Plan {
             Origin::Source(read) => {
                 // The description is on one line and of bounded length, which a comment or a long query does not survive.
                 let call = read.describe(arguments);
-                let promql =
-                    call.strip_prefix("query ").filter(|query| !query.contains('#') && !query.ends_with("..."));
-                let promql = promql.filter(|_| read.call.backend.kind == "prometheus").map(String::from);
+                let is_whole = !call.contains('#') && !call.ends_with("...");
+                let is_promql = read.call.backend.kind == "prometheus";
+                let promql = if is_promql && is_whole { call.strip_prefix("query ").map(String::from) } else { None };
                 self.sources.entry(name).or_insert(SourceMetric { is_required, promql }).is_required |= is_required;
             }
             Origin::Formula { formula, .. } => {
@@ -155,7 +155,8 @@ impl Plan {
         let mut probes = Vec::new();
         for asked in &autoscaler.metrics {
             let name = &asked.name;
-            let reads = match catalog.get(name).filter(|_| asked.kind != MetricKind::Resource) {
+            let defined = if asked.kind == MetricKind::Resource { None } else { catalog.get(name) };
+            let reads = match defined {
                 Some(metric) => Reads::Engine(selector_for(metric, asked, trace, notes)),
                 None if trace.has_column(name) => Reads::Column,
                 None => {

@@ -70,7 +70,10 @@ pub struct Replay {
 impl Replay {
     pub fn new(mut trace: Trace, plan: &Plan, warm_up: Duration, settings: &Settings) -> anyhow::Result<Arc<Self>> {
         let arrivals_in = |(row, time): (usize, &Duration)| {
-            let columns = trace.columns_named(ARRIVALS).filter(|_| settings.pod_rate.is_some());
+            if settings.pod_rate.is_none() {
+                return Ok(0.0);
+            }
+            let columns = trace.columns_named(ARRIVALS);
             let total: Option<f64> = columns.map(|column| column.cells.get(row)?.amount()).sum();
             total.ok_or_else(|| {
                 anyhow!("`{ARRIVALS}` needs a number, 0 or more, in every row; see {}", span(time.as_secs_f64()))

@@ -79,7 +79,10 @@ impl Service {
     }
 
     fn wait_at(&self, time: f64) -> f64 {
-        let Some(oldest) = self.waiting.front().filter(|_| self.backlog > 0.0) else { return 0.0 };
+        if self.backlog <= 0.0 {
+            return 0.0;
+        }
+        let Some(oldest) = self.waiting.front() else { return 0.0 };
         let done = self.arrived - self.backlog;
         (time - oldest.start - (done - oldest.arrived.0) / oldest.arrivals).max(0.0)
     }
