@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
+use tidegauge_source::text::closest;
 use tidegauge_source::{Period, Requirement, Selector, Timing};
 
 use super::finding::{Code, Finding, Severity};
@@ -133,6 +134,7 @@ fn find<'a>(config: &'a Config, namespace: Option<&str>, asked: &Metric) -> Resu
         MetricKind::External | MetricKind::Resource => (None, config.forward.passes_external()),
     };
     let name = &asked.name;
+    let mut is_misspelt = false;
     let mut finding = match (config.catalog_for(namespace, name).get(name), object) {
         (Some(metric), Some(object))
             if !metric.describes.iter().any(|describes| is_resource_of(&describes.resource, object)) =>
@@ -142,12 +144,15 @@ fn find<'a>(config: &'a Config, namespace: Option<&str>, asked: &Metric) -> Resu
         (Some(metric), _) => return Ok(metric),
         (None, _) => {
             let names = config.catalog.metrics().iter().map(|metric| metric.name.as_str());
+            is_misspelt = closest(name, names.clone()).is_some();
             Finding::fault(Code::UnknownMetric, format!("no metric {name} in the config"), name_fix(name, names))
         }
     };
     if is_forwarded {
         finding.cause.push_str(", so it is forwarded");
-        finding.fix = finding.fix.filter(|fix| fix.starts_with("did you mean"));
+        if !is_misspelt {
+            finding.fix = None;
+        }
     }
     Err(finding.fault_if(!is_forwarded))
 }
