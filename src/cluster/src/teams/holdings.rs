@@ -16,6 +16,8 @@ use super::wire::Wire;
 pub const READABLE_LABEL: &str = "tidegauge.io/readable";
 /// About what a namespace's objects and Secrets may take in memory.
 const MAX_WEIGHT: usize = 8 << 20;
+/// One that finds no room still takes some memory, for its name and its status.
+pub(super) const MAX_COUNT: usize = 10_000;
 const TOO_LARGE: &str = "with it, the namespace's objects and labelled Secrets would pass their limit of 8 MiB";
 /// What one value of a spec takes once it is parsed, without its text.
 const VALUE_WEIGHT: usize = 150;
@@ -112,6 +114,10 @@ impl Holdings {
 
     pub(super) fn is_empty(&self) -> bool {
         self.objects.is_empty() && self.secrets.is_empty()
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.objects.len() + self.secrets.len() >= MAX_COUNT
     }
 
     /// `None` removes it.

@@ -12,7 +12,7 @@ use tidegauge_engine::Unlisted;
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::holdings::{Holdings, ObjectKind, READABLE_LABEL};
+use super::holdings::{Holdings, MAX_COUNT, ObjectKind, READABLE_LABEL};
 use super::wire::Wire;
 use crate::describe;
 use crate::watch::follow::{Follower, Update};
@@ -178,8 +178,11 @@ impl Copier {
         match update {
             Update::ListStarted => self.listed.clear(),
             Update::Listed(wire) => {
-                self.listed.insert(key_of(&wire));
-                self.set(key_of(&wire), Some(wire));
+                let key = key_of(&wire);
+                self.set(key.clone(), Some(wire));
+                if self.known.contains(&key) {
+                    self.listed.insert(key);
+                }
             }
             Update::ListEnded => {
                 let listed = std::mem::take(&mut self.listed);
@@ -201,21 +204,55 @@ impl Copier {
     }
 
     fn set(&mut self, key: Key, wire: Option<Wire>) {
+        let (namespace, name) = key.clone();
+        let mut state = self.shared.state.lock();
+        let holdings = state.namespaces.entry(namespace.clone()).or_default();
+        let was_full = holdings.is_full();
+        if was_full && !self.known.contains(&key) {
+            return;
+        }
         if wire.is_some() {
-            self.known.insert(key.clone());
+            self.known.insert(key);
         } else {
             self.known.remove(&key);
         }
-        let (namespace, name) = key;
-        let mut state = self.shared.state.lock();
-        let holdings = state.namespaces.entry(namespace.clone()).or_default();
         match self.id.resource {
             Resource::Objects(kind) => holdings.set_object(kind, &name, wire),
             Resource::Secrets => holdings.set_secret(&name, wire),
+        }
+        if holdings.is_full() && !was_full {
+            tracing::warn!(namespace, "the namespace has {MAX_COUNT} objects and labelled Secrets; more are ignored");
         }
         if holdings.is_empty() {
             state.namespaces.remove(&namespace);
         }
         state.changed.insert(namespace);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn wire(namespace: &str, number: usize) -> Wire {
+        let text = format!(r#"{{"metadata": {{"name": "m{number}", "namespace": "{namespace}"}}, "spec": {{}}}}"#);
+        serde_json::from_str(&text).unwrap()
+    }
+
+    #[test]
+    fn a_namespace_with_objects_without_end_is_held_only_so_far() {
+        let id = WatchId { namespace: None, resource: Resource::Objects(ObjectKind::Metric) };
+        let mut copier = Copier { id, shared: Arc::default(), known: HashSet::new(), listed: HashSet::new() };
+        let held = |copier: &Copier, namespace: &str| copier.shared.state.lock().namespaces[namespace].objects().len();
+        for number in 0..MAX_COUNT + 5 {
+            copier.apply(Update::Listed(wire("flood", number)));
+        }
+        copier.apply(Update::Listed(wire("shop", 0)));
+        assert_eq!((held(&copier, "flood"), held(&copier, "shop"), copier.listed.len()), (MAX_COUNT, 1, MAX_COUNT + 1));
+
+        copier.apply(Update::Deleted(wire("flood", 0)));
+        assert_eq!(held(&copier, "flood"), MAX_COUNT - 1);
+        copier.apply(Update::Changed(wire("flood", MAX_COUNT)));
+        assert_eq!((held(&copier, "flood"), copier.known.len()), (MAX_COUNT, MAX_COUNT + 1));
     }
 }
