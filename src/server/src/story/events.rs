@@ -35,6 +35,7 @@ struct Due {
 pub async fn write_events(stories: Arc<Stories>, events: HpaEvents) {
     let mut backoff = 0;
     let mut next_complaint = 0;
+    let mut last_refused = None;
     loop {
         let Some((namespace, round)) = next_round(&stories) else {
             sleep(IDLE_PAUSE).await;
@@ -55,7 +56,11 @@ pub async fn write_events(stories: Arc<Stories>, events: HpaEvents) {
         for due in &round {
             update(&stories, &namespace, due, |schedule| schedule.put_off(now + backoff));
         }
-        sleep(Duration::from_secs(backoff.into())).await;
+        // Only failures in several namespaces suggest that all would fail.
+        if last_refused.as_ref().is_some_and(|last| *last != namespace) {
+            sleep(Duration::from_secs(backoff.into())).await;
+        }
+        last_refused = Some(namespace);
     }
 }
 
