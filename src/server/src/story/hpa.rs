@@ -17,6 +17,9 @@ const MAX_SELECTOR_CHARS: usize = 400;
 /// The log's room, for each point that a timeline has room for.
 const POINTS_PER_ENTRY: usize = 4;
 const CAUSE_BYTES_PER_POINT: usize = 12;
+/// An HPA with more metrics than this has the room of so many, to share.
+const METRICS_WITH_FULL_ROOM: usize = 4;
+const LEAST_ROOM: usize = 4;
 
 pub struct Story {
     pub scale_target: Reference,
@@ -121,9 +124,10 @@ impl Story {
         let before = std::mem::replace(&mut self.status, status).replicas();
         let (Some(found), Some(replicas)) = (self.status.replicas_found, self.status.replicas()) else { return };
         self.replicas.record(now, Some(replicas.into()), State::Fresh, room);
+        let metric_room = self.metric_room(room);
         for (index, metric) in self.metrics.iter_mut().enumerate().filter(|(_, metric)| !metric.is_ours()) {
             let Answer { state, value, .. } = resource_answer(&self.status, index);
-            metric.seen.record(now, value, state, room);
+            metric.seen.record(now, value, state, metric_room);
         }
         // With no count before, the status may be of any age.
         let Some(before) = before else { return };
@@ -140,6 +144,7 @@ impl Story {
     }
 
     pub fn record(&mut self, index: usize, answer: Answer, now: Second, room: usize) {
+        let metric_room = self.metric_room(room);
         let Some(metric) = self.metrics.get_mut(index) else { return };
         if metric.question.current(now).is_none() {
             metric.event_schedule.forget();
@@ -147,7 +152,7 @@ impl Story {
         let before = metric.question.latest.as_ref().and_then(|latest| latest.answer.trouble());
         let trouble = answer.trouble();
         let cause = answer.cause.clone();
-        metric.question.record(answer, now, room);
+        metric.question.record(answer, now, metric_room);
         if trouble == before {
             return;
         }
@@ -189,6 +194,10 @@ impl Story {
             self.metrics.iter().enumerate().map(|(index, metric)| (metric.is_ours(), self.answer(index, now)));
         let worst = answers.max_by_key(|(is_ours, answer)| (*is_ours, answer.severity()));
         worst.map_or(Answer::plain(State::Idle, None), |(_, answer)| answer)
+    }
+
+    fn metric_room(&self, room: usize) -> usize {
+        (room * METRICS_WITH_FULL_ROOM / self.metrics.len().max(METRICS_WITH_FULL_ROOM)).max(LEAST_ROOM)
     }
 
     /// A metric that asks the same as before keeps its history.
