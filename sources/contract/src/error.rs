@@ -90,6 +90,9 @@ impl SettingErrors {
 
     /// `value`, unless an error was recorded.
     pub fn or<T>(self, value: Option<T>) -> Result<T, Self> {
-        value.filter(|_| self.0.is_empty()).ok_or(self)
+        match value {
+            Some(value) if self.0.is_empty() => Ok(value),
+            _ => Err(self),
+        }
     }
 }

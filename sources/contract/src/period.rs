@@ -20,7 +20,7 @@ impl FromStr for Period {
 
     fn from_str(text: &str) -> Result<Self, String> {
         // humantime reads `5M` as five months, which nobody here means.
-        let parsed = humantime::parse_duration(text).ok().filter(|_| !text.contains('M'));
+        let parsed = if text.contains('M') { None } else { humantime::parse_duration(text).ok() };
         match parsed {
             Some(duration) if duration <= LONGEST => Ok(Self(duration)),
             Some(_) => Err("the duration is longer than a year; use a shorter one".into()),

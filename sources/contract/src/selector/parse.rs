@@ -152,7 +152,7 @@ impl<'a> Parser<'a> {
     fn integer(&mut self) -> Result<i64, SelectorError> {
         let word = self.peek_word();
         // The bound must be a label value too, which rules out a sign.
-        let number = word.parse().ok().filter(|_| is_name(word));
+        let number = if is_name(word) { word.parse().ok() } else { None };
         let number = number.ok_or_else(|| self.expected("a whole number with no sign"))?;
         self.take(word);
         Ok(number)

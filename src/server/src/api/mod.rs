@@ -103,7 +103,9 @@ impl Server {
         let decoded = route::decode(uri.path())?;
         let segments = route::segments(&decoded)?;
         let route = Route::of(&segments);
-        if let Some(gate) = self.api.gate.as_ref().filter(|_| !route.is_open_to_all()) {
+        if let Some(gate) = &self.api.gate
+            && !route.is_open_to_all()
+        {
             gate.admit(peer, headers, &route::access(&segments)).await?;
         }
 

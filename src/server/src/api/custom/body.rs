@@ -81,7 +81,7 @@ fn as_object(selector: &Selector) -> Option<LabelSelector> {
     for requirement in selector.requirements() {
         let key = requirement.key.clone();
         let is_first_of_key = object.match_labels.as_ref().is_none_or(|labels| !labels.contains_key(&key));
-        if let Some(value) = requirement.only_value().filter(|_| is_first_of_key) {
+        if is_first_of_key && let Some(value) = requirement.only_value() {
             object.match_labels.get_or_insert_default().insert(key, value.into());
             continue;
         }

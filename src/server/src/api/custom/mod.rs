@@ -136,11 +136,11 @@ impl CustomRequest<'_> {
 /// The object itself is not read, so this takes no right on it.
 async fn named(name: &str, describes: &Describes, lister: Option<&ObjectLister>) -> Described {
     let described = Described::as_configured(describes, vec![name.into()]);
-    match lister.filter(|_| described.kind.is_empty()) {
-        Some(lister) => match lister.kind(&describes.resource).await {
-            Ok(kind) => Described::of_kind(&kind, described.names),
-            Err(_) => described,
-        },
-        None => described,
+    if described.kind.is_empty()
+        && let Some(lister) = lister
+        && let Ok(kind) = lister.kind(&describes.resource).await
+    {
+        return Described::of_kind(&kind, described.names);
     }
+    described
 }
