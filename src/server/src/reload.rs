@@ -120,6 +120,7 @@ pub struct ConfigReload {
     on_invalid: OnInvalid,
     changes: Changes<Result<Files, String>>,
     in_force: Files,
+    teams_in_force: Option<Teams>,
     /// A valid config whose teams' objects could not be listed yet.
     waiting: Option<Files>,
     loader: Loader,
@@ -157,6 +158,7 @@ impl ConfigReload {
             on_invalid,
             changes: Changes::after(Ok(files.clone())),
             in_force: files,
+            teams_in_force: config.teams.clone(),
             waiting: None,
             loader,
             teams: client.map(|client| TeamsHandle::start(client, &engine, config.teams)),
@@ -168,12 +170,19 @@ impl ConfigReload {
 
     fn poll(&mut self, is_hangup: bool) {
         let changed = self.changes.settle(self.origin.read(), is_hangup).cloned();
+        let was_waiting = self.waiting.is_some();
         let Some(read) = changed.or(self.waiting.take().map(Ok)) else { return };
         let outcome = read.map_err(Refusal::Invalid).and_then(|files| self.apply(files));
         self.reloads.record(Reloaded::Config, matches!(outcome, Ok(true)));
         match outcome {
             Ok(_) => info!(metrics = self.engine.catalog().metrics().len(), "reloaded the config"),
-            Err(Refusal::Invalid(cause)) => error!(cause, "the new config is not valid; keeping the old one"),
+            Err(Refusal::Invalid(cause)) => {
+                // Else the `teams` of the config that waited would come into force without the rest of it.
+                if was_waiting && let Some(handle) = &self.teams {
+                    drop(handle.configure(self.teams_in_force.clone()));
+                }
+                error!(cause, "the new config is not valid; keeping the old one");
+            }
             Err(Refusal::TeamsUnlisted(files)) => {
                 error!("the teams' objects cannot be listed; keeping the old config until they can");
                 self.waiting = Some(files);
@@ -195,12 +204,13 @@ impl ConfigReload {
         let loaded = self.on_invalid.load(&mut self.loader, &files, &self.reloads);
         let (config, is_whole) = loaded.map_err(|problems| Refusal::Invalid(problems.to_string()))?;
         // A metric that moves from the config to a team's object must not be missing in between.
-        if !self.configure_teams(config.teams) {
+        if !self.configure_teams(config.teams.clone()) {
             return Err(Refusal::TeamsUnlisted(files));
         }
         self.engine.replace(config.catalog);
         self.forward.store(Arc::new(config.forward));
         self.in_force = files;
+        self.teams_in_force = config.teams;
         Ok(is_whole)
     }
 

@@ -77,6 +77,16 @@ async fn no_central_metric_answers_for_objects_that_cannot_be_listed() {
     replica.process.wait_for_log("keeping the old config until they can").await;
     cluster.wait_for_total("guest", "depth", 1.0).await;
     cluster.wait_for_total("shop", "depth", 2.0).await;
+
+    // After an edit that is not valid, the old config's `teams` are followed again.
+    replica.set_config("teams: {alow: []}");
+    replica.process.wait_for_log("not valid; keeping the old one").await;
+    for number in [5, 2] {
+        cluster.plane.apply(metric("shop", number)).await;
+        cluster.wait_for_total("shop", "depth", number.into()).await;
+    }
+
+    replica.set_config("metrics: {depth: {formula: 9}}\nteams:");
     replica.process.restart();
     eventually("the new process to wait", async || replica.direct.get("/readyz").await.text.contains("teams' objects"))
         .await;
