@@ -23,7 +23,7 @@ pub(crate) enum Encoding {
 
 pub(crate) struct ResultSet {
     pub table: Table,
-    pub has_warnings: bool,
+    pub warning_count: u16,
 }
 
 pub(crate) async fn receive_result(channel: &mut Channel, encoding: Encoding) -> Result<ResultSet, SourceError> {
@@ -36,15 +36,14 @@ pub(crate) async fn receive_result(channel: &mut Channel, encoding: Encoding) ->
     for _ in 0..width {
         columns.push(parse(&channel.receive().await?, ())?);
     }
-    let mut warnings = receive_end(channel).await?;
+    let early_warnings = receive_end(channel).await?;
 
     let mut table = Table::new(columns.iter().map(|column| column.name_str().into_owned()).collect())?;
     let columns: Arc<[Column]> = columns.into();
     loop {
         let packet = channel.receive().await?;
         if is_end(&packet) {
-            warnings = warnings.max(warnings_in(&packet)?);
-            return Ok(ResultSet { table, has_warnings: warnings > 0 });
+            return Ok(ResultSet { table, warning_count: early_warnings.max(warnings_in(&packet)?) });
         }
         let row: Row = match encoding {
             Encoding::Binary => parse::<RowDeserializer<ServerSide, Binary>>(&packet, columns.clone())?.into(),

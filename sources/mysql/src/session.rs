@@ -53,17 +53,13 @@ impl Session for MysqlSession {
         if has_double && let Some(checked) = with_checked_sums(sql) {
             (statement, _) = self.prepare(&checked, parameters.len()).await?;
         }
-        if statement.warning_count() > 0 {
-            self.refuse_warnings().await?;
-        }
+        self.refuse_warnings(statement.warning_count()).await?;
 
         let values: Vec<Value> = parameters.iter().map(Value::from).collect();
         let (request, _) = ComStmtExecuteRequestBuilder::new(statement.statement_id()).build(&values);
         self.channel.request(&request).await?;
         let result = receive_result(&mut self.channel, Encoding::Binary).await?;
-        if result.has_warnings {
-            self.refuse_warnings().await?;
-        }
+        self.refuse_warnings(result.warning_count).await?;
 
         // This ends the statement, and any transaction, lock or variable that it made.
         self.channel.command(Command::COM_RESET_CONNECTION, "").await?;
@@ -100,7 +96,10 @@ impl MysqlSession {
     }
 
     /// Where other databases fail, MySQL warns and carries on: it reads the text 'abc' as the number 0.
-    async fn refuse_warnings(&mut self) -> Result<(), SourceError> {
+    async fn refuse_warnings(&mut self, count: u16) -> Result<(), SourceError> {
+        if count == 0 {
+            return Ok(());
+        }
         self.channel.command(Command::COM_QUERY, "SHOW WARNINGS").await?;
         let warnings = receive_result(&mut self.channel, Encoding::Text).await?;
         for warning in warnings.table.rows() {
@@ -110,6 +109,13 @@ impl MysqlSession {
             if level != "Note" && !HARMLESS_WARNINGS.contains(&code.as_str()) {
                 return Err(rejected(format!("the result may be wrong, as the server gave warning {code}: {message}")));
             }
+        }
+        // The server lists only the first `max_error_count`, so harmless ones can crowd out one that matters.
+        if warnings.table.rows().len() < usize::from(count) {
+            return Err(rejected(
+                "the result may be wrong, as the server gave more warnings than it lists; \
+                 mend what SHOW WARNINGS names, or raise max_error_count",
+            ));
         }
         Ok(())
     }

@@ -73,6 +73,28 @@ async fn a_corrupt_result_is_an_error() {
     assert_eq!(read_result(&[&[1], &internal_type, END, row, END]).await.unwrap_err().kind(), ErrorKind::BadReply);
 }
 
+/// The result 42 with `count` warnings, of which SHOW WARNINGS gives the rows `listed`.
+async fn read_with_warnings(count: u8, listed: &[&[u8]]) -> Result<Vec<String>, SourceError> {
+    let one_column: &[u8] = &[1];
+    let three_columns: &[u8] = &[3];
+    let row: &[u8] = &[0, 0, 42, 0, 0, 0, 0, 0, 0, 0];
+    let end: &[u8] = &[0xfe, count, 0, 2, 0];
+    let result: &[&[u8]] = &[one_column, COLUMN, END, row, end];
+    let mut warnings = vec![three_columns, COLUMN, COLUMN, COLUMN, END];
+    warnings.extend_from_slice(listed);
+    warnings.push(END);
+    let replies: &[&[&[u8]]] = &[&[OK], &[OK], &[OK], &[PREPARED, COLUMN, END], result, warnings.as_slice(), &[OK]];
+    exchange(Value::Null, replies).await.0
+}
+
+#[tokio::test]
+async fn a_warning_that_the_server_does_not_list_is_an_error() {
+    let harmless: &[u8] = b"\x07Warning\x041365\x0dDivision by 0";
+    assert_eq!(read_with_warnings(1, &[harmless]).await.unwrap(), ["{} 42"]);
+    assert_says(read_with_warnings(2, &[harmless]).await.unwrap_err(), "max_error_count");
+    assert_says(read_with_warnings(1, &[]).await.unwrap_err(), "max_error_count");
+}
+
 #[tokio::test]
 async fn a_request_for_a_local_file_is_not_answered() {
     let directory = scratch();
