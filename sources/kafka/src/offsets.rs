@@ -158,12 +158,34 @@ pub async fn find(
     for &partition in partitions {
         by_leader.entry(&partition.leader).or_default().push(partition);
     }
-    let requests: Vec<_> = by_leader.iter().map(|(&leader, led)| (leader, list_offsets(led, place))).collect();
-    let calls: Vec<_> = requests.iter().map(|(leader, request)| session.call(leader, request)).collect();
-    let replies: Vec<_> = stream::iter(calls).buffered(LEADERS_AT_ONCE).try_collect().await?;
+    let calls: Vec<_> = by_leader.iter().map(|(&leader, led)| ask_leader(session, leader, led, place)).collect();
+    let answers: Vec<Vec<Option<Found>>> = stream::iter(calls).buffered(LEADERS_AT_ONCE).try_collect().await?;
+
+    let mut by_partition = HashMap::new();
+    for (led, of_leader) in by_leader.values().zip(answers) {
+        for (partition, found) in led.iter().zip(of_leader) {
+            by_partition.insert((&partition.topic, partition.index), found);
+        }
+    }
+    let mut found = Vec::with_capacity(partitions.len());
+    for partition in partitions {
+        found.push(*by_partition.get(&(&partition.topic, partition.index)).ok_or_else(|| left_out(partition))?);
+    }
+    Ok(found)
+}
+
+/// Keeps only what it asked for. A cluster may claim any number of leaders, and their replies must not pile up.
+async fn ask_leader(
+    session: &Session<'_>,
+    leader: &Address,
+    partitions: &[&Partition],
+    place: Place,
+) -> Result<Vec<Option<Found>>, SourceError> {
+    let request = list_offsets(partitions, place);
+    let reply = session.call(leader, &request).await?;
 
     let mut listed = HashMap::new();
-    for topic in replies.iter().flat_map(|reply| &reply.topics) {
+    for topic in &reply.topics {
         listed.extend(topic.partitions.iter().map(|entry| ((&topic.name, entry.partition_index), entry)));
     }
     let mut found = Vec::with_capacity(partitions.len());

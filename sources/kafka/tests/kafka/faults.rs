@@ -40,6 +40,15 @@ async fn a_partition_missing_from_any_reply_is_an_error() {
 }
 
 #[tokio::test]
+async fn only_its_leader_tells_of_a_partition() {
+    // Each broker answers for all three partitions, whichever it was asked for.
+    let (broker, other) = (StandIn::start().await, StandIn::start().await);
+    broker.state().other_leader = Some(other.port);
+    other.state().logs = vec![Log { start: 0, committed: 100, end: 124 }; 3];
+    assert_eq!(value(&Reader::new(broker.settings()).read(&lag(ORDERS)).await.unwrap()), 24.0 + 14.0 + 14.0);
+}
+
+#[tokio::test]
 async fn an_election_is_retried_once_and_is_then_an_error() {
     let broker = StandIn::start().await;
     let reader = Reader::new(broker.settings());

@@ -44,6 +44,8 @@ pub struct Log {
 pub struct State {
     pub logs: Vec<Log>,
     pub advertised_port: u16,
+    /// The port of a second broker, which leads partition 0.
+    pub other_leader: Option<u16>,
     /// How many versions older than the source's oldest it is, if it is old at all.
     pub versions_behind: Option<i16>,
     /// The reply to this request leaves out partition 1.
@@ -143,10 +145,11 @@ impl State {
 
     fn metadata(&self, request: MetadataRequest, code: i16) -> MetadataResponse {
         let leader = BrokerId(if code == 0 { 0 } else { -1 });
-        let partition = |(index, _)| {
+        let has_other_leader = self.other_leader.is_some();
+        let partition = |(index, _): (i32, Log)| {
             MetadataResponsePartition::default()
                 .with_partition_index(index)
-                .with_leader_id(leader)
+                .with_leader_id(if has_other_leader && index == 0 { BrokerId(1) } else { leader })
                 .with_error_code(code)
         };
         let topics = request.topics.unwrap().into_iter().map(|asked| {
@@ -159,7 +162,11 @@ impl State {
         });
         let broker =
             MetadataResponseBroker::default().with_host("127.0.0.1".into()).with_port(self.advertised_port.into());
-        MetadataResponse::default().with_brokers(vec![broker]).with_topics(topics.collect())
+        let mut brokers = vec![broker.clone()];
+        if let Some(port) = self.other_leader {
+            brokers.push(broker.with_node_id(BrokerId(1)).with_port(port.into()));
+        }
+        MetadataResponse::default().with_brokers(brokers).with_topics(topics.collect())
     }
 
     fn coordinator(&self, code: i16) -> FindCoordinatorResponse {
