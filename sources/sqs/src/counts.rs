@@ -11,6 +11,7 @@ use tidegauge_source::{Reading, SourceError};
 use crate::query::Figure;
 
 const CONTENT_TYPE: &str = "application/x-amz-json-1.0";
+const MAX_REPLY_MIB: usize = 1;
 const WAITING: &str = "ApproximateNumberOfMessages";
 const IN_FLIGHT: &str = "ApproximateNumberOfMessagesNotVisible";
 const DELAYED: &str = "ApproximateNumberOfMessagesDelayed";
@@ -59,6 +60,7 @@ impl Counts {
 }
 
 fn read_document(reply: &Reply) -> Result<Document, SourceError> {
+    reply.refuse_larger_than(MAX_REPLY_MIB)?;
     if reply.status != StatusCode::OK {
         return Err(aws_error(reply));
     }

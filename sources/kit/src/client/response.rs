@@ -122,6 +122,15 @@ impl Reply {
         serde_json::from_str(&text).map_err(|error| not_json(&text, &error))
     }
 
+    /// Internal. For a reply that is small by nature. Parsed JSON can take many times the size of its text.
+    #[doc(hidden)]
+    pub fn refuse_larger_than(&self, mebibytes: usize) -> Result<(), SourceError> {
+        if self.body.len() > mebibytes << 20 {
+            return Err(SourceError::new(ErrorKind::TooLarge, format!("the reply is larger than {mebibytes} MiB")));
+        }
+        Ok(())
+    }
+
     /// Masks the request's secrets in `text`. Use it on any part of the reply that goes into an error or a warning.
     pub fn redact(&self, text: &str) -> String {
         self.redactor.clean(text)

@@ -105,6 +105,7 @@ async fn without_a_good_token_the_backend_is_not_called() {
         (Canned::json(json!({"access_token": "a", "token_type": "DPoP"})), "not Bearer"),
         (Canned::json(json!({"access_token": "a", "expires_in": -1})), "expires_in"),
         (Canned::bytes(r#"{"access_token": "a"#), "cut short"),
+        (grant(&"a".repeat(2 << 20)), "larger than 1 MiB"),
         (Canned::text("down").status(503), "HTTP 503"),
         (Canned::bytes("").status(307).header("location", &elsewhere.url()), "HTTP 307"),
     ] {

@@ -69,6 +69,7 @@ async fn a_missing_or_odd_count_is_an_error() {
         (only_waiting, "the reply lacks ApproximateNumberOfMessagesNotVisible"),
         (counts("3", "-1"), "is not a count"),
         (counts("", "2"), "is not a count"),
+        (counts(&"0".repeat(2 << 20), "2"), "larger than 1 MiB"),
         (counts("3", "2").status(206), "HTTP 206"),
     ] {
         let (_stub, source) = serving(reply).await;

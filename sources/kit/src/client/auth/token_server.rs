@@ -10,6 +10,8 @@ use crate::client::redactor::Redactor;
 use crate::client::{Address, Reply, Request, Response};
 use crate::tls::{self, Tls, TlsSettings};
 
+const MAX_REPLY_MIB: usize = 1;
+
 /// It follows no redirect, and keeps no connection: a token lasts far longer than an idle connection.
 pub(super) struct TokenServer {
     address: Address,
@@ -55,7 +57,9 @@ impl TokenServer {
         let exchange = async {
             let response = self.pool(host)?.send(&request).await?;
             let redactor = Redactor::default().with(secrets.into_iter().chain(self.address.query_values()));
-            read(&Response::new(response, redactor).whole().await?)
+            let reply = Response::new(response, redactor).whole().await?;
+            reply.refuse_larger_than(MAX_REPLY_MIB)?;
+            read(&reply)
         };
         exchange.await.map_err(|error| SourceError::new(error.kind(), format!("{}: {error}", self.address)))
     }
