@@ -13,6 +13,8 @@ use crate::queue::{Queue, View};
 /// The most that the broker allows.
 const PAGE_SIZE: usize = 500;
 const MAX_QUEUES: usize = 10_000;
+/// Room for 8 KiB about each queue of a page.
+const MAX_REPLY_MIB: usize = 4;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 const LIVE_COUNTS: &str = "disable_stats=true&enable_queue_totals=true\
@@ -119,10 +121,9 @@ impl VirtualHost<'_> {
         when_not_found: &str,
     ) -> Result<T, SourceError> {
         let request = Request::get(self.endpoint.url(path)?, "application/json");
-        match self.endpoint.call(request).await {
-            Ok(reply) => reply.parse(|reply| reply.json()).await?,
-            Err(error) => Err(with_advice(error, when_not_found)),
-        }
+        let reply = self.endpoint.call(request).await.map_err(|error| with_advice(error, when_not_found))?;
+        reply.refuse_larger_than(MAX_REPLY_MIB)?;
+        reply.parse(|reply| reply.json()).await?
     }
 }
 

@@ -3,7 +3,8 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 use tidegauge_source::{ErrorKind, Measure, SettingErrors, SourceError};
 
 /// How far a publisher's clock may be ahead of ours.
@@ -65,10 +66,15 @@ pub struct Queue {
     messages_ready: Option<u64>,
     messages_unacknowledged: Option<u64>,
     /// Null or an empty string where there is none.
+    head_message_timestamp: Option<Box<RawValue>>,
     #[serde(default)]
-    head_message_timestamp: Value,
-    #[serde(default)]
-    arguments: Map<String, Value>,
+    arguments: QueueArguments,
+}
+
+#[derive(Default, Deserialize)]
+struct QueueArguments {
+    #[serde(rename = "x-max-priority")]
+    max_priority: Option<IgnoredAny>,
 }
 
 impl Queue {
@@ -104,7 +110,7 @@ impl Queue {
         if self.kind.as_deref() != Some("classic") {
             return Err(self.error(ErrorKind::Rejected, "has no age: only classic queues report one"));
         }
-        if self.arguments.contains_key("x-max-priority") {
+        if self.arguments.max_priority.is_some() {
             return Err(
                 self.error(ErrorKind::Rejected, "has no age: with priorities, the next message is not the oldest")
             );
@@ -112,7 +118,8 @@ impl Queue {
         if self.count(self.messages_ready)? == 0.0 {
             return Ok(0.0);
         }
-        let Some(sent @ 1..) = self.head_message_timestamp.as_u64() else {
+        let timestamp = self.head_message_timestamp.as_ref().and_then(|json| json.get().parse::<u64>().ok());
+        let Some(sent @ 1..) = timestamp else {
             let problem = "has no age: its oldest message has no timestamp; have publishers set one, or give the \
                            broker message_interceptors.incoming.set_header_timestamp.overwrite = false";
             return Err(self.error(ErrorKind::BadReply, problem));

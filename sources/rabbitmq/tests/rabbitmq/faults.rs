@@ -69,6 +69,28 @@ async fn a_queue_without_true_counts_is_an_error() {
     }
 }
 
+async fn age_with(timestamp: Value, arguments: Value) -> Result<Reading, SourceError> {
+    let mut reply = queue("mail");
+    reply["head_message_timestamp"] = timestamp;
+    reply["arguments"] = arguments;
+    reading_of(json!({"queue": "mail", "measure": "age"}), move |_| Canned::json(reply.clone())).await
+}
+
+#[tokio::test]
+async fn an_age_needs_a_timestamp_and_no_priorities() {
+    assert!(values(age_with(json!(1), json!({"x-other": [1, 2]})).await)[0] > 1e9);
+    assert_says(age_with(json!(1), json!({"x-max-priority": 5})).await.unwrap_err(), "with priorities");
+    for timestamp in [Value::Null, json!(""), json!(0), json!([1])] {
+        assert_says(age_with(timestamp, json!({})).await.unwrap_err(), "has no timestamp");
+    }
+}
+
+#[tokio::test]
+async fn a_huge_reply_is_not_parsed() {
+    let reading = age_with(json!(1), json!({"x-other": "a".repeat(5 << 20)})).await;
+    assert_eq!(reading.unwrap_err().kind(), ErrorKind::TooLarge);
+}
+
 #[tokio::test]
 async fn every_page_is_read() {
     let pages = |seen: &Seen| {
