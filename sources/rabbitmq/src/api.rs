@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use tidegauge_kit::client::{Endpoint, Request};
+use tidegauge_kit::client::{Endpoint, Reply, Request, StatusCode};
 use tidegauge_source::{ErrorKind, SourceError};
 
 use crate::queue::{Queue, View};
@@ -121,7 +121,12 @@ impl VirtualHost<'_> {
         when_not_found: &str,
     ) -> Result<T, SourceError> {
         let request = Request::get(self.endpoint.url(path)?, "application/json");
-        let reply = self.endpoint.call(request).await.map_err(|error| with_advice(error, when_not_found))?;
+        let reply = self.endpoint.send(request).await?;
+        if reply.status != StatusCode::OK {
+            let path = path.split('?').next().unwrap_or_default();
+            let error = refusal(&reply, when_not_found);
+            return Err(SourceError::new(error.kind(), format!("{}{path}: {error}", self.endpoint.address())));
+        }
         reply.refuse_larger_than(MAX_REPLY_MIB)?;
         reply.parse(|reply| reply.json()).await?
     }
@@ -143,18 +148,20 @@ fn encode(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
-fn with_advice(error: SourceError, when_not_found: &str) -> SourceError {
-    let message = error.to_string();
-    let advice = if message.contains("HTTP 404") {
-        format!("{when_not_found}, or url is not the management API")
-    } else if message.contains("HTTP 400") && message.contains("Pagination") {
-        "the pattern is not a regular expression, or queues went while their list was read".into()
-    } else if message.contains("HTTP 401") {
-        "check the password, and that the user has the tag management and permissions in the virtual host".into()
-    } else {
-        return error;
+fn refusal(reply: &Reply, when_not_found: &str) -> SourceError {
+    let error = reply.error();
+    let advice = match reply.status {
+        StatusCode::NOT_FOUND => format!("{when_not_found}, or url is not the management API"),
+        // Only the broker's own words tell this from other bad requests.
+        StatusCode::BAD_REQUEST if error.to_string().contains("Pagination") => {
+            "the pattern is not a regular expression, or queues went while their list was read".into()
+        }
+        StatusCode::UNAUTHORIZED => {
+            "check the password, and that the user has the tag management and permissions in the virtual host".into()
+        }
+        _ => return error,
     };
-    SourceError::new(error.kind(), format!("{message}; {advice}"))
+    SourceError::new(error.kind(), format!("{error}; {advice}"))
 }
 
 fn incomplete() -> SourceError {

@@ -149,8 +149,9 @@ impl Reply {
         failure::is_denial(self.status)
     }
 
-    /// The error for a reply whose status is not the one that was hoped for.
-    pub(super) fn error(&self) -> SourceError {
+    /// Internal. The error for a reply whose status is not the one that was hoped for.
+    #[doc(hidden)]
+    pub fn error(&self) -> SourceError {
         let start = &self.body[..self.body.len().min(MAX_ERROR_BYTES)];
         failure::of_status(self.status, &self.headers, start, &self.redactor)
     }
