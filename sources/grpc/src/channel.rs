@@ -13,6 +13,7 @@ use hyper::client::conn::http2::{self, SendRequest};
 use hyper_util::rt::TokioIo;
 use prost::Message;
 use rustls::ClientConfig;
+use tidegauge_kit::client::Redactor;
 use tidegauge_kit::tls::{Encryption, Tls, TlsSettings};
 use tidegauge_source::{ErrorKind, Host, SettingErrors, SourceError};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -23,7 +24,7 @@ use tonic::metadata::{AsciiMetadataValue, MetadataMap};
 use tonic::{Code, Status};
 use tonic_prost::ProstCodec;
 
-use crate::failure::{self, MAX_REPLY_BYTES, Redactor};
+use crate::failure::{self, MAX_REPLY_BYTES};
 use crate::settings::Address;
 
 const STATUS_DETAILS: &str = "grpc-status-details-bin";
@@ -52,7 +53,7 @@ impl Caller {
             value.set_sensitive(true);
             headers.insert("authorization", value);
         }
-        Ok(Self { headers, redactor: Redactor::new(secrets.chain(token)) })
+        Ok(Self { headers, redactor: Redactor::default().with(secrets.chain(token)) })
     }
 }
 

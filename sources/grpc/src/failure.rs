@@ -1,31 +1,13 @@
 //! One steady line for each way in which a call fails.
 
-use std::cmp::Reverse;
 use std::error::Error;
 use std::io;
 
+use tidegauge_kit::client::Redactor;
 use tidegauge_source::{ErrorKind, SourceError};
 use tonic::{Code, Status};
 
 pub const MAX_REPLY_BYTES: usize = 1 << 20;
-/// Hiding a value such as the tenant `1` would garble every message and protect nothing.
-const SHORTEST_HIDDEN: usize = 4;
-
-/// The values of the source's metadata, which a scaler may quote back.
-pub struct Redactor(Vec<String>);
-
-impl Redactor {
-    pub fn new(secrets: impl Iterator<Item = String>) -> Self {
-        let mut secrets: Vec<String> = secrets.filter(|secret| secret.len() >= SHORTEST_HIDDEN).collect();
-        // The longest goes first, since it may hold a shorter one.
-        secrets.sort_by_key(|secret| Reverse(secret.len()));
-        Self(secrets)
-    }
-
-    pub fn clean(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "<secret>"))
-    }
-}
 
 /// A status that the scaler sent has no source. One that tonic made of a transport error has.
 pub fn is_of_transport(status: &Status) -> bool {

@@ -42,7 +42,7 @@ pub use self::{
     failure::{bad_reply, not_json},
     lookalikes::refuse_lookalikes,
     pin::{NAMESPACE, namespace_of},
-    redactor::is_secret_parameter,
+    redactor::{Redactor, is_secret_parameter},
     response::Response,
     session::{Client, Session},
     settings::checked_timeout,

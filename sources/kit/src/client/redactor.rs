@@ -13,13 +13,13 @@ pub fn is_secret_parameter(name: &str) -> bool {
     SECRET_WORDS.iter().any(|word| name.contains(word))
 }
 
-/// Some backends quote the credentials that they were sent.
+/// Internal. Hides secrets in a text, since some backends quote the credentials that they were sent.
 #[derive(Clone, Default)]
-pub(crate) struct Redactor(Arc<[String]>);
+pub struct Redactor(Arc<[String]>);
 
 impl Redactor {
     /// One that hides `secrets` too.
-    pub(super) fn with(&self, secrets: impl IntoIterator<Item = String>) -> Self {
+    pub fn with(&self, secrets: impl IntoIterator<Item = String>) -> Self {
         let mut all = self.0.to_vec();
         for secret in secrets {
             if secret.len() >= SHORTEST_HIDDEN {
@@ -35,7 +35,7 @@ impl Redactor {
     }
 
     /// Apply it before text is shortened, or half a secret may stay.
-    pub(crate) fn clean(&self, text: &str) -> String {
+    pub fn clean(&self, text: &str) -> String {
         self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "<secret>"))
     }
 }
