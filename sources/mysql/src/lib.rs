@@ -1,5 +1,7 @@
 //! The `mysql` source: a read-only query on MySQL or MariaDB. See `docs/mysql.md`.
 //!
+//! This crate is internal to tidegauge, apart from [`register`].
+//!
 //! The packets are those of `mysql_common`. The client built on it, `mysql_async`, takes no socket or TLS config from
 //! outside, and reserves memory for as many columns as a reply claims, so a corrupt one would abort the process.
 

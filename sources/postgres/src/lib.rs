@@ -1,4 +1,6 @@
 //! The `postgres` source: a read-only query, or a job library's queue. See `docs/postgres.md`.
+//!
+//! This crate is internal to tidegauge, apart from [`register`].
 
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::panic))]
 
