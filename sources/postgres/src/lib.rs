@@ -76,8 +76,8 @@ impl Source for Postgres {
                 let parameters = statement.parameters(arguments);
                 self.database.select(statement.sql(), &parameters, self.database.deadline()).await?.into_reading()
             }
-            PostgresQuery::Queue(queue, gauge) => {
-                Ok(queue.read(&self.database, &self.seen, arguments).await?.reading(*gauge))
+            PostgresQuery::Queue(queue, figure) => {
+                Ok(queue.read(&self.database, &self.seen, arguments).await?.reading(*figure))
             }
         }
     }
@@ -91,7 +91,7 @@ impl Source for Postgres {
         let mut shared = None;
         let mut readings = Vec::new();
         for query in queries {
-            let PostgresQuery::Queue(queue, gauge) = query.as_ref() else {
+            let PostgresQuery::Queue(queue, figure) = query.as_ref() else {
                 readings.push(self.fetch(query, arguments).await);
                 continue;
             };
@@ -99,7 +99,7 @@ impl Source for Postgres {
                 Some(state) => state,
                 None => queue.read(&self.database, &self.seen, arguments).await,
             };
-            readings.push(state.clone().map(|state| state.reading(*gauge)));
+            readings.push(state.clone().map(|state| state.reading(*figure)));
             shared = Some(state);
         }
         readings

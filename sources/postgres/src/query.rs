@@ -5,7 +5,7 @@ use serde::Deserialize;
 use tidegauge_source::{Arguments, Measure, Query, SettingErrors};
 use tidegauge_sql::{Dialect, Statement};
 
-use crate::queue::{Gauge, Library, Queue};
+use crate::queue::{Figure, Library, Queue};
 
 /// A query, or a job library's queue.
 #[derive(Deserialize, JsonSchema)]
@@ -27,7 +27,7 @@ pub(crate) struct Keys {
 
 pub(crate) enum PostgresQuery {
     Statement(Statement),
-    Queue(Queue, Gauge),
+    Queue(Queue, Figure),
 }
 
 impl Keys {
@@ -63,8 +63,8 @@ impl Keys {
         };
         let mut errors = SettingErrors::default();
         let queue = errors.keep(Queue::new(library, self.schema.as_deref(), name));
-        let gauge = errors.keep(Gauge::try_from(self.measure.unwrap_or_default()));
-        errors.or(queue.zip(gauge).map(|(queue, gauge)| PostgresQuery::Queue(queue, gauge)))
+        let figure = errors.keep(Figure::try_from(self.measure.unwrap_or_default()));
+        errors.or(queue.zip(figure).map(|(queue, figure)| PostgresQuery::Queue(queue, figure)))
     }
 }
 
@@ -79,7 +79,7 @@ impl Query for PostgresQuery {
     fn describe(&self, arguments: &Arguments) -> String {
         match self {
             Self::Statement(statement) => statement.describe(arguments),
-            Self::Queue(queue, gauge) => format!("{} of {}", gauge.measure().as_str(), queue.describe(arguments)),
+            Self::Queue(queue, figure) => format!("{} of {}", figure.measure().as_str(), queue.describe(arguments)),
         }
     }
 

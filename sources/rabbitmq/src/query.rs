@@ -5,7 +5,7 @@ use serde::Deserialize;
 use tidegauge_source::{Arguments, Measure, Query, SettingErrors, Template};
 
 use crate::api::escape_for_pattern;
-use crate::queue::Gauge;
+use crate::queue::Figure;
 
 /// Which queues to read.
 #[derive(Deserialize, JsonSchema)]
@@ -33,7 +33,7 @@ pub struct QueueQuery {
     /// Absent for that of the connection string.
     vhost: Option<Template>,
     pub(crate) selection: Selection,
-    pub(crate) gauge: Gauge,
+    pub(crate) figure: Figure,
 }
 
 impl QueueQuery {
@@ -42,13 +42,13 @@ impl QueueQuery {
         let vhost =
             errors.keep(keys.vhost.as_deref().or(usual_vhost).map(|name| parse_name("vhost", name)).transpose());
         let selection = errors.keep(parse_selection(&keys));
-        let gauge = errors.keep(Gauge::of(keys.measure));
-        let (Some(vhost), Some(selection), Some(gauge)) = (vhost, selection, gauge) else { return Err(errors) };
-        errors.or(Some(Self { vhost, selection, gauge }))
+        let figure = errors.keep(Figure::of(keys.measure));
+        let (Some(vhost), Some(selection), Some(figure)) = (vhost, selection, figure) else { return Err(errors) };
+        errors.or(Some(Self { vhost, selection, figure }))
     }
 
-    pub(crate) fn with_gauge(&self, gauge: Gauge) -> Self {
-        Self { gauge, ..self.clone() }
+    pub(crate) fn with_figure(&self, figure: Figure) -> Self {
+        Self { figure, ..self.clone() }
     }
 
     pub(crate) fn vhost(&self, arguments: &Arguments) -> Option<String> {
@@ -83,11 +83,11 @@ impl Query for QueueQuery {
     }
 
     fn describe(&self, arguments: &Arguments) -> String {
-        format!("{} of {}", self.gauge.measure().as_str(), self.place(arguments))
+        format!("{} of {}", self.figure.measure().as_str(), self.place(arguments))
     }
 
     fn shared_call(&self) -> Option<String> {
-        Some(format!("{:?} {:?} {:?}", self.gauge.view(), self.vhost, self.selection))
+        Some(format!("{:?} {:?} {:?}", self.figure.view(), self.vhost, self.selection))
     }
 }
 

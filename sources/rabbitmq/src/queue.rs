@@ -21,14 +21,14 @@ pub enum View {
 
 /// The measures that RabbitMQ gives truly.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Gauge {
+pub enum Figure {
     Backlog,
     Waiting,
     Running,
     Age,
 }
 
-impl Gauge {
+impl Figure {
     pub fn of(measure: Measure) -> Result<Self, SettingErrors> {
         let reason = match measure {
             Measure::Backlog => return Ok(Self::Backlog),
@@ -82,7 +82,7 @@ impl Queue {
         self.kind.as_deref() == Some("quorum")
     }
 
-    pub fn read(&self, gauge: Gauge) -> Result<f64, SourceError> {
+    pub fn read(&self, figure: Figure) -> Result<f64, SourceError> {
         if self.kind.as_deref() == Some("stream") {
             return Err(self.error(ErrorKind::Rejected, "is a stream, whose count is its size and not a backlog"));
         }
@@ -92,11 +92,11 @@ impl Queue {
         {
             return Err(self.error(ErrorKind::Partial, &format!("is not running; its state is {state}")));
         }
-        match gauge {
-            Gauge::Backlog => Ok(self.count(self.messages_ready)? + self.count(self.messages_unacknowledged)?),
-            Gauge::Waiting => self.count(self.messages_ready),
-            Gauge::Running => self.count(self.messages_unacknowledged),
-            Gauge::Age => self.age(),
+        match figure {
+            Figure::Backlog => Ok(self.count(self.messages_ready)? + self.count(self.messages_unacknowledged)?),
+            Figure::Waiting => self.count(self.messages_ready),
+            Figure::Running => self.count(self.messages_unacknowledged),
+            Figure::Age => self.age(),
         }
     }
 

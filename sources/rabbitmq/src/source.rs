@@ -11,7 +11,7 @@ use tidegauge_source::{
 use crate::api::VirtualHost;
 use crate::broker::{Broker, Settings};
 use crate::query::{Keys, QueueQuery, Selection};
-use crate::queue::{Gauge, Queue};
+use crate::queue::{Figure, Queue};
 
 /// A quorum queue renews its counts no more often, and a list makes the broker ask every queue of the virtual host.
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(5);
@@ -48,10 +48,10 @@ impl Source for RabbitMq {
     }
 
     fn signal(&self, query: &QueueQuery, measure: Measure) -> Option<QueueQuery> {
-        match Gauge::of(measure) {
+        match Figure::of(measure) {
             // Only some queues have an age, and which ones is not known until they are read.
-            Ok(Gauge::Age) if query.gauge != Gauge::Age => None,
-            Ok(gauge) => Some(query.with_gauge(gauge)),
+            Ok(Figure::Age) if query.figure != Figure::Age => None,
+            Ok(figure) => Some(query.with_figure(figure)),
             Err(_) => None,
         }
     }
@@ -81,7 +81,7 @@ impl RabbitMq {
     async fn queues(&self, query: &QueueQuery, arguments: &Arguments) -> Result<Vec<Queue>, SourceError> {
         let api = self.broker.api()?;
         let name = query.vhost(arguments).unwrap_or_else(|| api.vhost.clone());
-        let vhost = VirtualHost { endpoint: &api.endpoint, name, view: query.gauge.view() };
+        let vhost = VirtualHost { endpoint: &api.endpoint, name, view: query.figure.view() };
         let queues = query.queues(arguments);
         let calls = async {
             match query.selection {
@@ -103,7 +103,7 @@ fn reading(query: &QueueQuery, queues: &[Queue]) -> Result<Reading, SourceError>
             Selection::Name(_) => Labels::default(),
             Selection::Pattern(_) => Labels::from_iter([("queue", queue.name.as_str())]),
         };
-        reading.push(Sample::new(labels, queue.read(query.gauge)?))?;
+        reading.push(Sample::new(labels, queue.read(query.figure)?))?;
     }
     Ok(reading)
 }

@@ -15,7 +15,7 @@ use tokio::time::Instant;
 
 pub(crate) use self::library::Library;
 use self::library::Names;
-pub(crate) use self::state::Gauge;
+pub(crate) use self::state::Figure;
 use self::state::{Counts, State};
 use crate::session::PostgresSession;
 

@@ -11,14 +11,14 @@ const MAX_COUNT: u32 = 100_000;
 
 /// The measures that a table of jobs gives truly.
 #[derive(Clone, Copy)]
-pub(crate) enum Gauge {
+pub(crate) enum Figure {
     Backlog,
     Waiting,
     Running,
     Age,
 }
 
-impl Gauge {
+impl Figure {
     pub fn measure(self) -> Measure {
         match self {
             Self::Backlog => Measure::Backlog,
@@ -29,7 +29,7 @@ impl Gauge {
     }
 }
 
-impl TryFrom<Measure> for Gauge {
+impl TryFrom<Measure> for Figure {
     type Error = SettingErrors;
 
     fn try_from(measure: Measure) -> Result<Self, SettingErrors> {
@@ -54,9 +54,9 @@ pub(crate) enum State {
 }
 
 impl State {
-    pub fn reading(&self, gauge: Gauge) -> Reading {
+    pub fn reading(&self, figure: Figure) -> Reading {
         match self {
-            Self::Counted(counts) => counts.reading(gauge),
+            Self::Counted(counts) => counts.reading(figure),
             Self::Unknown(queue) => Reading::unconfirmed(format!(
                 "no job of {queue} has been seen, so it is idle or misspelt; whenNoData: 0 takes it for idle"
             )),
@@ -105,16 +105,16 @@ impl Counts {
         self.waiting == 0 && self.running == 0 && !self.is_paused
     }
 
-    fn reading(&self, gauge: Gauge) -> Reading {
+    fn reading(&self, figure: Figure) -> Reading {
         if self.is_paused {
             let held_back = Self { waiting: 0, running: self.running, age_seconds: 0.0, is_paused: false };
-            return held_back.reading(gauge).with_warning("the queue is paused, so no job counts as waiting");
+            return held_back.reading(figure).with_warning("the queue is paused, so no job counts as waiting");
         }
-        let (value, largest_count) = match gauge {
-            Gauge::Backlog => (f64::from(self.waiting) + f64::from(self.running), self.waiting.max(self.running)),
-            Gauge::Waiting => (f64::from(self.waiting), self.waiting),
-            Gauge::Running => (f64::from(self.running), self.running),
-            Gauge::Age => (self.age_seconds, self.waiting),
+        let (value, largest_count) = match figure {
+            Figure::Backlog => (f64::from(self.waiting) + f64::from(self.running), self.waiting.max(self.running)),
+            Figure::Waiting => (f64::from(self.waiting), self.waiting),
+            Figure::Running => (f64::from(self.running), self.running),
+            Figure::Age => (self.age_seconds, self.waiting),
         };
         if largest_count > MAX_COUNT {
             return Reading::scalar(value).at_least(format!("the count stopped after {MAX_COUNT} jobs"));
