@@ -14,31 +14,31 @@ pub(crate) struct Address {
     pub database: Option<String>,
     pub username: Option<String>,
     pub password: Option<String>,
-    pub tls: TlsWish,
+    pub tls: SslMode,
     /// Whether it names files of certificates. They are the application's, and are never read.
     pub names_certificates: bool,
 }
 
 /// What an address says about TLS.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum TlsWish {
-    Unsaid,
+pub(crate) enum SslMode {
+    Unset,
     Off,
     On,
     /// On, with any certificate.
     Unverified,
     /// It leaves the choice to the server, as `prefer` does, or to the application's code.
-    Open,
+    Undecided,
 }
 
-impl TlsWish {
+impl SslMode {
     /// Takes the spellings of both dialects, such as `verify-full` and `VERIFY_IDENTITY`.
     pub fn of(mode: &str) -> Self {
         match mode.to_lowercase().replace('_', "-").as_str() {
             "disable" | "disabled" | "false" | "0" => Self::Off,
             "require" | "required" | "verify-ca" | "verify-full" | "verify-identity" | "true" | "1" => Self::On,
             "skip-verify" => Self::Unverified,
-            _ => Self::Open,
+            _ => Self::Undecided,
         }
     }
 }
@@ -51,7 +51,7 @@ impl Address {
             database: None,
             username: None,
             password: None,
-            tls: TlsWish::Unsaid,
+            tls: SslMode::Unset,
             names_certificates: false,
         }
     }
@@ -65,8 +65,8 @@ impl Address {
                 let fix = "remove it; certificates go under tls, and the password under password";
                 return refuse("the URL has a parameter other than sslmode", fix);
             }
-            address.tls = TlsWish::of(&value);
-            if address.tls == TlsWish::Open {
+            address.tls = SslMode::of(&value);
+            if address.tls == SslMode::Undecided {
                 return refuse(
                     "this sslmode does not say whether to use TLS",
                     "write sslmode=require or sslmode=disable",
@@ -144,9 +144,9 @@ mod tests {
     fn reads_the_urls_that_providers_hand_out() {
         let postgres = Address::parse(Dialect::Postgres, "postgresql://u@DB.shop/my%20jobs?sslmode=require").unwrap();
         assert_eq!((postgres.host.as_str(), postgres.port), ("db.shop", 5432));
-        assert_eq!((postgres.database.as_deref(), postgres.tls), (Some("my jobs"), TlsWish::On));
+        assert_eq!((postgres.database.as_deref(), postgres.tls), (Some("my jobs"), SslMode::On));
         let mysql = Address::parse(Dialect::Mysql, "mysql://u@[::1]?ssl-mode=DISABLED").unwrap();
-        assert_eq!((mysql.port, mysql.database, mysql.tls), (3306, None, TlsWish::Off));
+        assert_eq!((mysql.port, mysql.database, mysql.tls), (3306, None, SslMode::Off));
     }
 
     #[test]

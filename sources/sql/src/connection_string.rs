@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use tidegauge_source::SettingErrors;
 
 use crate::Dialect;
-use crate::address::{Address, TlsWish};
+use crate::address::{Address, SslMode};
 
 pub(crate) const FIELD: &str = "connectionString";
 
@@ -61,7 +61,7 @@ fn apply(address: &mut Address, name: &str, value: String) -> Result<(), Setting
         "dbname" => address.database = unless_empty(&value),
         "user" => address.username = unless_empty(&value),
         "password" => address.password = unless_empty(&value),
-        "sslmode" | "tls" => address.tls = TlsWish::of(&value),
+        "sslmode" | "tls" => address.tls = SslMode::of(&value),
         "sslrootcert" | "sslcert" | "sslkey" => address.names_certificates = true,
         "targetsessionattrs" if value == "any" => {}
         other if TUNING.split(' ').any(|tuning| tuning == other) => {}
@@ -162,17 +162,17 @@ mod tests {
                 "postgresql://u:p%20w@DB:6432/jobs?sslmode=require&connect_timeout=5\n",
                 "u|p w|db|6432|jobs|On",
             ),
-            (Postgres, "postgres://db/jobs?user=u&password=a%26b+c", "u|a&b+c|db|5432|jobs|Unsaid"),
+            (Postgres, "postgres://db/jobs?user=u&password=a%26b+c", "u|a&b+c|db|5432|jobs|Unset"),
             (Postgres, "host=db port = 1\nuser=u password='a \\'b' dbname=j sslmode=disable", "u|a 'b|db|1|j|Off"),
-            (Postgres, "host=::1 user=u password=a://b application_name=''", "u|a://b|::1|5432|u|Unsaid"),
-            (Postgres, "host=db user=u sslmode=prefer", "u||db|5432|u|Open"),
+            (Postgres, "host=::1 user=u password=a://b application_name=''", "u|a://b|::1|5432|u|Unset"),
+            (Postgres, "host=db user=u sslmode=prefer", "u||db|5432|u|Undecided"),
             (Mysql, "mysql://u:p@db/shop?ssl-mode=VERIFY_CA", "u|p|db|3306|shop|On"),
             (
                 Mysql,
                 "u:p@/:(%41@tcp(db:3307)/shop?parseTime=true&tls=skip-verify",
                 "u|p@/:(%41|db|3307|shop|Unverified",
             ),
-            (Mysql, "u@tcp([::1])/", "u||[::1]|3306||Unsaid"),
+            (Mysql, "u@tcp([::1])/", "u||[::1]|3306||Unset"),
             (Mysql, "u:a://b@tcp([::1]:1)/my%20shop?tls=true", "u|a://b|[::1]|1|my shop|On"),
         ];
         for (dialect, text, expected) in cases {

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use tidegauge_kit::tls::{Encryption, Tls, TlsSettings};
 use tidegauge_source::{ErrorKind, Secret, SettingErrors, SourceError};
 
-use crate::address::{Address, TlsWish};
+use crate::address::{Address, SslMode};
 use crate::{Dialect, connection_string};
 
 /// The server, the credentials and the certificates at one moment.
@@ -154,12 +154,12 @@ fn one_of(
 
 fn encryption(field: &str, settings: Option<TlsSettings>, address: &Address) -> Result<Option<Tls>, SettingErrors> {
     let settings = match (settings, address.tls) {
-        (Some(_), TlsWish::Off) => {
+        (Some(_), SslMode::Off) => {
             let message = format!("tls is set, but {field} asks for a plain connection");
             return Err(SettingErrors::one("tls", message, format!("remove tls, or the sslmode of {field}")));
         }
         (Some(settings), _) => settings,
-        (None, TlsWish::Off) => return Ok(None),
+        (None, SslMode::Off) => return Ok(None),
         (None, _) if address.names_certificates => {
             return Err(SettingErrors::one(
                 field,
@@ -167,16 +167,16 @@ fn encryption(field: &str, settings: Option<TlsSettings>, address: &Address) -> 
                 "give them under tls",
             ));
         }
-        (None, TlsWish::Open) => {
+        (None, SslMode::Undecided) => {
             return Err(SettingErrors::one(
                 field,
                 "it does not say whether to use TLS",
                 "set tls, or turn TLS off in the string",
             ));
         }
-        (None, TlsWish::Unsaid) => return Ok(None),
-        (None, TlsWish::On) => TlsSettings::default(),
-        (None, TlsWish::Unverified) => TlsSettings { insecure_skip_verify: true, ..TlsSettings::default() },
+        (None, SslMode::Unset) => return Ok(None),
+        (None, SslMode::On) => TlsSettings::default(),
+        (None, SslMode::Unverified) => TlsSettings { insecure_skip_verify: true, ..TlsSettings::default() },
     };
     let tls = Tls::new(Some(settings))?;
     if tls.name_for(&address.host).is_none() {
