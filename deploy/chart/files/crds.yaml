@@ -4943,9 +4943,6 @@ spec:
                         - age
                         - arrived
                         - completed
-                    withAge:
-                      description: Let `keepWaitUnder` use `age` too, for which tidegauge fetches a message.
-                      type: boolean
                   required:
                     - stream
                     - consumer

@@ -19,9 +19,6 @@ pub struct Keys {
     /// What to serve. Default: `backlog`. To tell `age`, tidegauge fetches a message.
     #[serde(default)]
     measure: Measure,
-    /// Let `keepWaitUnder` use `age` too, for which tidegauge fetches a message.
-    #[serde(default)]
-    with_age: bool,
 }
 
 /// The measures that JetStream gives.
@@ -54,7 +51,6 @@ pub struct NatsQuery {
     pub stream: Template,
     pub consumer: Template,
     pub figure: Figure,
-    pub may_read_messages: bool,
 }
 
 impl Keys {
@@ -66,13 +62,7 @@ impl Keys {
         let mut errors = SettingErrors::default();
         let stream = errors.keep(name("stream", &self.stream));
         let consumer = errors.keep(name("consumer", &self.consumer));
-        let may_read_messages = self.with_age || figure == Figure::Age;
-        errors.or(stream.zip(consumer).map(|(stream, consumer)| NatsQuery {
-            stream,
-            consumer,
-            figure,
-            may_read_messages,
-        }))
+        errors.or(stream.zip(consumer).map(|(stream, consumer)| NatsQuery { stream, consumer, figure }))
     }
 }
 

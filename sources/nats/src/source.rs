@@ -55,7 +55,8 @@ impl Source for Nats {
 
     fn signal(&self, query: &NatsQuery, measure: Measure) -> Option<NatsQuery> {
         let figure = Figure::of(measure)?;
-        if figure == Figure::Age && !query.may_read_messages {
+        // It would take the right to read messages, and the counters tell more.
+        if figure == Figure::Age {
             return None;
         }
         Some(NatsQuery { figure, ..query.clone() })

@@ -46,14 +46,13 @@ async fn a_name_cannot_leave_its_place_in_the_subject() {
 }
 
 #[test]
-fn age_is_a_signal_only_on_request() {
+fn no_signal_reads_a_message() {
     let reader = Reader::new(json!({"url": "nats://a"}));
     let has = |keys, measure| reader.0.signal(&reader.prepare(&keys).unwrap(), measure).is_some();
     for measure in [Measure::Waiting, Measure::Running, Measure::Arrived, Measure::Completed] {
         assert!(has(keys("jobs", "backlog"), measure));
     }
     assert!(!has(keys("jobs", "backlog"), Measure::Age));
-    assert!(has(json!({"stream": "jobs", "consumer": "jobs", "withAge": true}), Measure::Age));
 }
 
 #[test]
