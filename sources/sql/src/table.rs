@@ -60,12 +60,14 @@ impl Table {
         if self.rows.is_empty() {
             return Ok(Reading::no_data("the query gave no rows; if that means 0, set whenNoData: 0"));
         }
+        if self.rows.iter().all(|row| row[value_column].is_none()) {
+            return Ok(Reading::no_data("the value is NULL, which is no data; if it means 0, use coalesce(..., 0)"));
+        }
         let mut label_names = self.columns;
         let value_name = label_names.remove(value_column);
 
         let mut reading = Reading::default();
         let mut seen = HashSet::new();
-        let mut has_null = false;
         for mut row in self.rows {
             let value = row.remove(value_column);
             let labels: Labels =
@@ -75,14 +77,12 @@ impl Table {
                     "several rows have the same labels; add them up, or select what sets them apart",
                 ));
             }
-            match value {
-                Some(text) => reading.push(Sample::new(labels, number(&value_name, &text)?))?,
-                None => has_null = true,
-            }
-        }
-        if has_null {
-            reading =
-                reading.with_warning("a row's value is NULL, which is no data; if it means 0, use coalesce(..., 0)");
+            let value = match value {
+                Some(text) => number(&value_name, &text)?,
+                // Left out, the row would count as 0 in a sum.
+                None => f64::NAN,
+            };
+            reading.push(Sample::new(labels, value))?;
         }
         Ok(reading)
     }
@@ -135,8 +135,11 @@ mod tests {
         let rows: [&[_]; 3] = [&[Some("1.5"), Some("eu")], &[Some("2"), None], &[None, Some("us")]];
         let reading = read(&["Value", "region"], &rows).unwrap();
         let in_europe = Labels::from_iter([("region", "eu")]);
-        assert_eq!(reading.samples, [Sample::new(in_europe, 1.5), Sample::new(Labels::default(), 2.0)]);
-        assert!(reading.warnings[0].contains("coalesce"));
+        assert_eq!(reading.samples[..2], [Sample::new(in_europe, 1.5), Sample::new(Labels::default(), 2.0)]);
+        assert!(reading.samples[2].value.is_nan() && reading.samples[2].labels.get("region") == Some("us"));
+
+        let reading = read(&["value", "region"], &rows[2..]).unwrap();
+        assert!(reading.samples.is_empty() && reading.warnings[0].contains("coalesce"));
     }
 
     #[test]
