@@ -17,10 +17,12 @@ const KEDA_OPERATORS: &str = "/apis/apps/v1/deployments?labelSelector=app%3Dkeda
 const KEDA_ORGANIZATION: &str = "KEDAORG";
 const STOP_KEDA: &str = "run KEDA's operator (2.20 or later) with --enable-apiservice-patching=false, which is \
     certificates.operator.apiServicePatching.enabled=false in its chart. Every `helm upgrade` of KEDA points the \
-    APIService back at KEDA, so follow it at once with: helm upgrade tidegauge CHART --reuse-values";
+    APIService back at KEDA, so follow it at once with: helm upgrade tidegauge CHART --reuse-values \
+    --set apis.takeOver=true --take-ownership --force-conflicts";
 /// How the name of a CA starts that `tidegauge serve --service` made.
 const OWN_AUTHORITY: &str = "tidegauge CA ";
-const TAKE_BACK: &str = "helm upgrade tidegauge CHART --reuse-values, now and after each upgrade of the other adapter";
+const TAKE_BACK: &str = "helm upgrade tidegauge CHART --reuse-values --set apis.takeOver=true --take-ownership \
+    --force-conflicts, now and after each upgrade of the other adapter";
 
 /// The fault, if `message` says that kube-apiserver refused the adapter's certificate. The APIService stays
 /// Available then, since its probe verifies nothing.
