@@ -321,7 +321,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: tidegauge
-          image: "tidegauge:0.1.0"
+          image: "tidegauge:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve

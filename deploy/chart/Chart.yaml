@@ -2,6 +2,6 @@ apiVersion: v2
 name: tidegauge
 description: Serves Kubernetes' external and custom metrics APIs from Prometheus, Redis, HTTP and pods
 type: application
-version: 0.1.0
-appVersion: "0.1.0"
+version: 0.2.0
+appVersion: "0.2.0"
 keywords: [autoscaling, hpa, metrics]
