@@ -6,9 +6,10 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use tokio::net::{TcpStream, lookup_host};
+use tokio::net::TcpStream;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use crate::resolver::Resolver;
 use crate::{ErrorKind, SourceError};
 
 /// Decides where a confined source may connect.
@@ -29,6 +30,7 @@ pub trait AddressPolicy: Send + Sync {
 pub struct Host {
     ended: CancellationToken,
     policy: Option<Arc<dyn AddressPolicy>>,
+    resolver: Resolver,
 }
 
 /// Ends the tasks of a [`Host`] when it is dropped.
@@ -41,7 +43,11 @@ impl Host {
     /// With a `policy`, the source is confined. Keep the guard for as long as the source.
     pub fn new(policy: Option<Arc<dyn AddressPolicy>>) -> (Self, HostGuard) {
         let ended = CancellationToken::new();
-        (Self { ended: ended.clone(), policy }, HostGuard { _ends_tasks: ended.drop_guard() })
+        let resolver = match policy.as_ref().and_then(|policy| policy.namespace()) {
+            Some(namespace) => Resolver::of_team(namespace),
+            None => Resolver::default(),
+        };
+        (Self { ended: ended.clone(), policy, resolver }, HostGuard { _ends_tasks: ended.drop_guard() })
     }
 
     /// Whether the settings come from somebody who is not trusted. Such a source connects only to what
@@ -63,7 +69,7 @@ impl Host {
     /// The addresses of a host name or an IP address, if the source may connect to all of them.
     pub async fn resolve(&self, name: &str, port: u16) -> Result<Vec<SocketAddr>, SourceError> {
         let name = name.trim_matches(['[', ']']);
-        let addresses: Vec<SocketAddr> = lookup_host((name, port)).await.map_err(unreachable)?.collect();
+        let addresses = self.resolver.resolve(name, port).await.map_err(unreachable)?;
         if let Some(policy) = &self.policy {
             for address in &addresses {
                 policy.check(name, *address).await?;

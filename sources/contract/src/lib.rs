@@ -14,6 +14,7 @@ mod number;
 pub mod one_or_many;
 mod period;
 mod pods;
+mod resolver;
 mod sample;
 mod secret;
 mod secret_file;
