@@ -12,6 +12,9 @@ use crate::metric::{Metric, Origin};
 use crate::outcome::{Cause, Hint, UnknownMetric};
 use crate::request::Request;
 
+/// The search for a similar name runs on the API's thread.
+const MAX_COMPARED_NAMES: usize = 500;
+
 pub struct Catalog {
     metrics: Vec<Arc<Metric>>,
     by_lowercase_name: HashMap<String, Arc<Metric>>,
@@ -71,7 +74,7 @@ impl Catalog {
             Some(metric) if is_readable(metric) => Some(Hint::NotDescribed(metric.name.clone())),
             _ => {
                 let all = others.into_iter().chain([self]).flat_map(Self::metrics);
-                let offered = all.filter(|metric| is_readable(metric) && is_served(metric));
+                let offered = all.filter(|metric| is_readable(metric) && is_served(metric)).take(MAX_COMPARED_NAMES);
                 closest(request.metric, offered.map(|metric| metric.name.as_str()))
                     .map(|name| Hint::Similar(name.into()))
             }
