@@ -31,6 +31,7 @@ pub async fn run(args: &Args) -> anyhow::Result<()> {
     one_huge_reply(args).await?;
     replies_that_drip(args).await?;
     series_that_have_gone(args).await?;
+    a_rate_of_many_series(args).await?;
     patterns_in_a_jsonpath(args).await?;
     a_secret_that_hangs(args).await?;
     many_slow_queries(args).await
@@ -175,6 +176,23 @@ async fn series_that_have_gone(args: &Args) -> anyhow::Result<()> {
         Vec::new()
     };
     case.measure("100 windows whose series have gone, among 50,000", with_nobody_asking).await
+}
+
+async fn a_rate_of_many_series(args: &Args) -> anyhow::Result<()> {
+    let stub = serving(vector(0..50_000, 2)).await;
+    let metrics = "x: {source: s, prometheus: {query: done}}\n  m: {formula: 'rate(x, 5s)', floor: [ALWAYS]}";
+    // With a floor open, a window that is still filling is served too.
+    let metrics = metrics.replace("ALWAYS", "{from: '2000-01-01T00:00', to: '2200-01-01T00:00', value: 1}");
+    let case = Case::start(args, &source("prometheus", &stub), &metrics).await?;
+    let each_second = async {
+        let mut served = Vec::new();
+        for _ in 0..10 {
+            served.push(case.read("m", "").await);
+            sleep(Duration::from_secs(1)).await;
+        }
+        served
+    };
+    case.measure("The rate of 50,000 counters, read each second", each_second).await
 }
 
 async fn patterns_in_a_jsonpath(args: &Args) -> anyhow::Result<()> {
