@@ -189,6 +189,8 @@ forward: {external: {url: BACKEND}}";
         cluster.plane.apply(hpa).await;
     }
     eventually("the HPAs to be seen", async || cluster.page(0, "").await["watched"] == 7).await;
+    // Its signals were sampled before the backend had a number, and that failure is kept for an interval.
+    cluster.replicas[0].process.wait_for_log(r#""metric":"ready","state":"fresh""#).await;
     ask_as_each(&cluster).await;
     cluster
 }
