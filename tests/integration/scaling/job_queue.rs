@@ -15,9 +15,8 @@ use super::recipe::Recipe;
 const SLOTS_PER_POD: f64 = 4.0;
 const LONGEST_WAIT: f64 = 30.0;
 const MOST_LATE: f64 = 0.05;
-/// The most pod time, as a multiple of the work itself. Always asking for `maxReplicas` would cost 7 times. The bound
-/// leaves room for a loaded machine, on which jobs take longer.
-const MOST_COST: f64 = 4.0;
+/// The most pod time, as a multiple of the work itself. Always asking for `maxReplicas` would cost 7 times.
+const MOST_COST: f64 = 2.5;
 
 struct Phase {
     seconds: Range<f64>,
