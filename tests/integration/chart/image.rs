@@ -11,8 +11,6 @@ use tokio::process::Command;
 use super::{deployment_path, shipped};
 
 const NAME: &str = "tidegauge";
-/// Those of `docs/getting-started.md`. Set `IMAGE_CARGO_FLAGS="--profile dist"` for the image of a release.
-const QUICK_BUILD: &str = "--debug --no-default-features";
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 struct Image {
@@ -23,10 +21,9 @@ struct Image {
 
 impl Image {
     async fn build(storage: &Path) -> Self {
-        let flags = std::env::var("IMAGE_CARGO_FLAGS").unwrap_or(QUICK_BUILD.into());
         let mut script = Command::new(checkout().join("tests/integration/chart/build-image"));
         // It takes longer than the lab waits for a program.
-        let status = script.arg(storage).arg(format!("--build-arg=CARGO_FLAGS={flags}")).status().await.unwrap();
+        let status = script.arg(storage).status().await.unwrap();
         assert!(status.success());
 
         let buildah = async |args: &[&str]| {
@@ -109,7 +106,7 @@ impl Drop for Runc {
 }
 
 #[tokio::test]
-#[ignore = "needs root, buildah and runc, and compiles tidegauge once more"]
+#[ignore = "needs root, buildah and runc, and builds tidegauge as for a release"]
 async fn an_hpa_scales_through_the_image() {
     let (storage, bundle) = (scratch(), scratch());
     let image = Image::build(storage.path()).await;
