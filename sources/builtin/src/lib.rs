@@ -4,6 +4,7 @@ mod http;
 mod pods;
 mod prometheus;
 mod redis;
+mod shared;
 
 use tidegauge_source::Registry;
 

@@ -1,7 +1,6 @@
 //! The `http` source: numbers out of a JSON or Prometheus text endpoint.
 
 mod request;
-mod shared_pages;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,12 +14,12 @@ use tidegauge_kit::extract::{Aggregate, Extraction, ExtractionKeys, Page};
 use tidegauge_source::{Arguments, Context, Host, Query, Reading, SettingErrors, Source, SourceError, Timing};
 use tokio::time::{Instant, timeout_at};
 
+use crate::shared::Shared;
 use request::{Method, RequestTemplate};
-use shared_pages::SharedPages;
 
 pub(crate) struct Http {
     endpoint: Endpoint,
-    shared_pages: SharedPages,
+    pages: Shared<Result<Arc<Page>, SourceError>>,
 }
 
 http_settings! {
@@ -74,7 +73,7 @@ impl Source for Http {
     fn build(settings: Settings, _: &Context) -> Result<Self, SettingErrors> {
         let mut client = settings.client();
         client.fills_namespace = true;
-        Ok(Self { endpoint: Endpoint::for_source(&settings.url, &client)?, shared_pages: SharedPages::default() })
+        Ok(Self { endpoint: Endpoint::for_source(&settings.url, &client)?, pages: Shared::new() })
     }
 
     fn attach(&mut self, host: &Host) -> Result<(), SettingErrors> {
@@ -144,7 +143,7 @@ impl Http {
             let filled: Vec<_> = in_request.iter().map(|name| arguments.get(name)).collect();
             let request = format!("{:?} {filled:?}", first.shared_call());
             let interval = queries.iter().map(|query| query.interval).fold(first.interval, Duration::min);
-            self.shared_pages.get(request, interval, download).await?
+            self.pages.get(request, interval, async { Ok(Arc::new(download.await?.settled())) }).await?
         };
         let extractions = queries.iter().map(|query| query.extraction.clone()).collect();
         timeout_at(deadline, page.read(extractions, arguments.clone())).await.map_err(timed_out)?

@@ -28,7 +28,14 @@ pub(super) struct QueryKey {
 
 /// One for each query.
 pub(super) type Readings = Vec<Result<Reading, SourceError>>;
-type ReadPod = dyn Fn(Arc<Pod>) -> BoxFuture<'static, Result<Readings, SourceError>> + Send + Sync;
+type ReadPod = dyn Fn(Arc<Pod>) -> BoxFuture<'static, Result<Extracted, SourceError>> + Send + Sync;
+
+/// What the queries found in one pod's page.
+pub(super) struct Extracted {
+    pub readings: Readings,
+    /// Before the attempt, if another placeholder value had already asked for the page.
+    pub arrived_at: Instant,
+}
 
 /// The queries that one page answers, and how to get the answers from a pod.
 pub(super) struct PageRequest {
@@ -39,13 +46,14 @@ pub(super) struct PageRequest {
 #[derive(Clone, Debug)]
 pub(super) struct Answer {
     pub reading: Arc<Reading>,
+    /// When its page arrived.
     pub at: Instant,
 }
 
 pub(super) enum Stage {
     Queued { is_fast: bool },
     Running { is_fast: bool },
-    Ended(Vec<Result<Answer, SourceError>>),
+    Ended { answers: Vec<Result<Answer, SourceError>>, at: Instant },
 }
 
 impl Stage {
@@ -54,7 +62,7 @@ impl Stage {
     }
 
     pub fn has_ended(&self) -> bool {
-        matches!(self, Self::Ended(_))
+        matches!(self, Self::Ended { .. })
     }
 }
 
@@ -113,12 +121,16 @@ impl Attempt {
     pub async fn run(self) {
         let (outcome, latency) = self.read_in_turn().await;
         let at = Instant::now();
-        let readings = outcome.unwrap_or_else(|error| vec![Err(error); self.request.query_keys.len()]);
+        let failed = |error| Extracted { readings: vec![Err(error); self.request.query_keys.len()], arrived_at: at };
+        let Extracted { readings, arrived_at } = outcome.unwrap_or_else(failed);
         let answers: Vec<_> =
-            readings.into_iter().map(|reading| Ok(Answer { reading: Arc::new(reading?), at })).collect();
+            readings.into_iter().map(|reading| Ok(Answer { reading: Arc::new(reading?), at: arrived_at })).collect();
 
         let mut history = self.history.lock();
-        history.latency = latency;
+        // A page that was already here does not show how quick the pod is.
+        if at - arrived_at <= latency {
+            history.latency = latency;
+        }
         history.failure = None;
         if answers.iter().all(Result::is_err) {
             history.failure = answers.iter().find_map(|answer| answer.clone().err());
@@ -132,10 +144,10 @@ impl Attempt {
         }
         history.answers.retain(|query_key, last| last.asked_at.elapsed() < query_key.max_age + RETENTION);
         drop(history);
-        self.stage.send_replace(Stage::Ended(answers));
+        self.stage.send_replace(Stage::Ended { answers, at });
     }
 
-    async fn read_in_turn(&self) -> (Result<Readings, SourceError>, Duration) {
+    async fn read_in_turn(&self) -> (Result<Extracted, SourceError>, Duration) {
         let known_pool = match &*self.history.lock() {
             history if history.is_hung() => Some(&self.limiter.hung),
             history if history.latency > FAST_LATENCY => Some(&self.limiter.slow),
@@ -161,7 +173,7 @@ impl Attempt {
         self.read().await
     }
 
-    async fn read(&self) -> (Result<Readings, SourceError>, Duration) {
+    async fn read(&self) -> (Result<Extracted, SourceError>, Duration) {
         let started = Instant::now();
         let limit = self.limiter.timeout;
         let outcome = timeout(limit, (self.request.read)(self.pod.clone())).await;

@@ -3,6 +3,7 @@
 mod attempt;
 mod merge;
 mod page;
+mod round;
 mod scraper;
 mod settings;
 #[cfg(test)]
@@ -21,8 +22,10 @@ use tidegauge_source::{
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
+use crate::shared::Shared;
 use attempt::{PageRequest, QueryKey, Readings};
 use page::{LARGE_PAGES_AT_ONCE, Location, PageReader};
+use round::Round;
 use scraper::Scraper;
 use settings::{PodsKeys, PodsSettings, ValidSettings};
 use tidegauge_kit::client::Client;
@@ -37,6 +40,7 @@ pub(crate) struct Pods {
     location: Arc<Location>,
     client: Client,
     large_pages: Arc<Semaphore>,
+    rounds: Shared<Arc<Round>>,
     scraper: Scraper,
 }
 
@@ -45,7 +49,7 @@ pub(crate) struct PodsQuery {
     extraction: Arc<Extraction>,
     /// The keys as text, which outlasts this object when a reload prepares them again.
     identity: String,
-    max_age: Duration,
+    timing: Timing,
     request: String,
 }
 
@@ -63,6 +67,7 @@ impl Source for Pods {
             watch: context.pods.as_ref().map(|directory| directory.watch(&namespace, &selector)),
             location: Arc::new(location),
             large_pages: Arc::new(Semaphore::new(LARGE_PAGES_AT_ONCE)),
+            rounds: Shared::new(),
             scraper: Scraper::new(min_coverage, client.timeout()),
             client,
             namespace,
@@ -90,7 +95,7 @@ impl Source for Pods {
         extraction.labels = keys.labels;
         let extraction = Arc::new(Extraction::new(extraction)?);
         let request = format!("GET {} on each pod with {}", self.location, self.selection);
-        Ok(PodsQuery { extraction, identity, max_age: timing.max_age, request })
+        Ok(PodsQuery { extraction, identity, timing, request })
     }
 
     fn timeout(&self) -> Duration {
@@ -121,7 +126,8 @@ impl Pods {
             };
             return Ok(vec![Ok(Reading::no_data(why)); queries.len()]);
         }
-        let request = self.request(queries, arguments, pods.len())?;
+        let round = self.round(queries).await;
+        let request = self.request(queries, arguments, pods.len(), round.as_ref())?;
         Ok(self.scraper.scrape(&pods, request, deadline).await)
     }
 
@@ -134,15 +140,24 @@ impl Pods {
         })
     }
 
+    /// Without a placeholder, no other fetch wants the same pages.
+    async fn round(&self, queries: &[Arc<PodsQuery>]) -> Option<Arc<Round>> {
+        let with_placeholder = queries.iter().find(|query| !query.placeholders().is_empty())?;
+        let interval = queries.iter().map(|query| query.timing.interval).min()?;
+        let format = with_placeholder.extraction.accept().into();
+        Some(self.rounds.get(format, interval, async { Arc::default() }).await)
+    }
+
     fn request(
         &self,
         queries: &[Arc<PodsQuery>],
         arguments: &Arguments,
         pod_count: usize,
+        round: Option<&Arc<Round>>,
     ) -> Result<PageRequest, SourceError> {
         let query_key = |query: &Arc<PodsQuery>| QueryKey {
             identity: format!("{} {arguments:?}", query.identity).into(),
-            max_age: query.max_age,
+            max_age: query.timing.max_age,
         };
         let reader = Arc::new(PageReader {
             session: self.client.session()?,
@@ -151,6 +166,7 @@ impl Pods {
             extractions: queries.iter().map(|query| query.extraction.clone()).collect(),
             arguments: arguments.clone(),
             stays_connected: page::may_stay_connected(pod_count, getrlimit(Resource::Nofile).current),
+            round: round.map(Arc::downgrade).unwrap_or_default(),
             meter: Meter::current(),
         });
         let read = move |pod| reader.meter.clone().scope(reader.clone().read(pod)).boxed();

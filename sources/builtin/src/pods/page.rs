@@ -3,16 +3,18 @@
 use std::fmt;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use reqwest::header::{CONNECTION, HeaderValue};
 use tidegauge_source::budget::Meter;
 use tidegauge_source::text::list_some;
 use tidegauge_source::{Arguments, ErrorKind, Pod, SettingErrors, SourceError};
 use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::Instant;
 use url::Url;
 
-use super::attempt::Readings;
+use super::attempt::Extracted;
+use super::round::Round;
 use tidegauge_kit::client::{Address, Reply, Request, Session, refuse_lookalikes};
 use tidegauge_kit::extract::{Extraction, Page};
 
@@ -105,17 +107,29 @@ pub(super) struct PageReader {
     pub extractions: Vec<Arc<Extraction>>,
     pub arguments: Arguments,
     pub stays_connected: bool,
+    /// Gone if no other fetch wants the pages. This reader outlives its fetch, and must not keep them.
+    pub round: Weak<Round>,
     /// Of the fetch, since each pod is read in a task of its own.
     pub meter: Meter,
 }
 
 impl PageReader {
-    /// One result for each extraction. Nothing else of the page is kept.
-    pub async fn read(self: Arc<Self>, pod: Arc<Pod>) -> Result<Readings, SourceError> {
+    pub async fn read(self: Arc<Self>, pod: Arc<Pod>) -> Result<Extracted, SourceError> {
+        let Some(first) = self.extractions.first() else {
+            return Ok(Extracted { readings: Vec::new(), arrived_at: Instant::now() });
+        };
         let blame = |error: SourceError| SourceError::new(error.kind(), format!("{}: {error}", self.location));
-        let (reply, _permit) = self.download(self.location.on(&pod)?).await.map_err(blame)?;
-        let Some(first) = self.extractions.first() else { return Ok(Vec::new()) };
-        Arc::new(Page::new(reply, first).await?).read(self.extractions.clone(), self.arguments.clone()).await
+        let mut _permit = None;
+        let download = async {
+            let reply;
+            (reply, _permit) = self.download(self.location.on(&pod)?).await.map_err(blame)?;
+            Page::new(reply, first).await
+        };
+        let (page, arrived_at) = match self.round.upgrade() {
+            Some(round) => round.page(&pod, download).await?,
+            None => (Arc::new(download.await?), Instant::now()),
+        };
+        Ok(Extracted { readings: page.read(self.extractions.clone(), self.arguments.clone()).await?, arrived_at })
     }
 
     /// A large page comes with its permit among the few that may be held at once.

@@ -157,7 +157,7 @@ impl Awaited<'_> {
 
     fn answered_at(&self) -> Option<Instant> {
         match &*self.stage.borrow() {
-            Stage::Ended(answers) => answers.iter().flatten().next().map(|answer| answer.at),
+            Stage::Ended { answers, at } => answers.iter().any(Result::is_ok).then_some(*at),
             Stage::Queued { .. } | Stage::Running { .. } => None,
         }
     }
@@ -165,7 +165,7 @@ impl Awaited<'_> {
     fn result(&self, position: usize, query_key: &QueryKey) -> PodResult<'_> {
         let is_queued = matches!(*self.stage.borrow(), Stage::Queued { .. });
         let outcome = match &*self.stage.borrow() {
-            Stage::Ended(answers) => answers.get(position).cloned(),
+            Stage::Ended { answers, .. } => answers.get(position).cloned(),
             Stage::Queued { .. } | Stage::Running { .. } => None,
         };
         let mut result =

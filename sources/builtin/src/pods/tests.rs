@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use tidegauge_source::{Labels, Observed, Sample};
 use tokio::time::sleep;
 
-use super::attempt::{FAST_LATENCY, FAST_PERMITS, HUNG_PERMITS, SLOW_PERMITS};
+use super::attempt::{Extracted, FAST_LATENCY, FAST_PERMITS, HUNG_PERMITS, SLOW_PERMITS};
 use super::merge::Coverage;
 use super::scraper::HUNG_GRACE;
 use super::*;
@@ -94,7 +94,7 @@ impl Workload {
                     Refuses => return Err(SourceError::new(ErrorKind::Unreachable, "refused")),
                     Hangs => std::future::pending().await,
                 };
-                Ok(vec![Ok(reading); count])
+                Ok(Extracted { readings: vec![Ok(reading); count], arrived_at: Instant::now() })
             }
             .boxed()
         };

@@ -75,7 +75,13 @@ impl Configured {
     }
 
     pub async fn read_with(&self, keys: &Value, arguments: &[(&str, &str)]) -> Result<Reading, SourceError> {
-        self.0.read(keys, arguments.iter().copied().collect()).await
+        self.0.read(keys, arguments.iter().copied().collect(), TIMING).await
+    }
+
+    /// As a metric whose readings serve for `interval`.
+    pub async fn read_every(&self, interval: Duration, keys: &Value, argument: (&str, &str)) -> Reading {
+        let timing = Timing { interval, max_age: interval };
+        self.0.read(keys, [argument].into_iter().collect(), timing).await.unwrap()
     }
 
     /// Panics unless the queries agree that they can share a call.
@@ -116,7 +122,7 @@ trait AnySource: Send + Sync {
     fn identity(&self) -> Vec<String>;
     fn describe(&self, keys: &Value) -> Result<String, SettingErrors>;
     fn shared_call(&self, keys: &Value) -> Option<String>;
-    async fn read(&self, keys: &Value, arguments: Arguments) -> Result<Reading, SourceError>;
+    async fn read(&self, keys: &Value, arguments: Arguments, timing: Timing) -> Result<Reading, SourceError>;
     async fn read_together(&self, keys: &[Value]) -> Vec<Result<Reading, SourceError>>;
     async fn read_signal(&self, keys: &Value, measure: Measure) -> Option<Result<Reading, SourceError>>;
 }
@@ -139,8 +145,8 @@ impl<S: Source> AnySource for S {
         prepare(self, keys).unwrap().shared_call()
     }
 
-    async fn read(&self, keys: &Value, arguments: Arguments) -> Result<Reading, SourceError> {
-        let query = prepare(self, keys).unwrap();
+    async fn read(&self, keys: &Value, arguments: Arguments, timing: Timing) -> Result<Reading, SourceError> {
+        let query = self.prepare(from_value(keys.clone()).unwrap(), timing).unwrap();
         for (name, _) in arguments.iter() {
             assert!(query.placeholders().iter().any(|declared| declared == name), "<<{name}>> is not declared");
         }

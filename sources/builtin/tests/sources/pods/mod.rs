@@ -1,6 +1,7 @@
 //! The `pods` source on one real socket. Its rules for a fleet are tested beside its code, on a paused clock.
 
 mod connections;
+mod placeholders;
 
 use serde_json::{Value, json};
 use tidegauge_lab::{Authority, Canned, Stub};

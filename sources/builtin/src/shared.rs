@@ -1,12 +1,10 @@
-//! One download of a page, however many placeholder values pick from it.
+//! One download, however many placeholder values pick from it.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tidegauge_kit::extract::Page;
-use tidegauge_source::SourceError;
 use tidegauge_source::budget::Meter;
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, sleep_until};
@@ -14,8 +12,8 @@ use tokio::time::{Instant, sleep_until};
 /// However long the `interval`: a page takes memory, and a failure must be tried again.
 const LONGEST_KEPT: Duration = Duration::from_secs(10);
 
-#[derive(Default)]
-pub(super) struct SharedPages(Mutex<HashMap<Key, Weak<OnceCell<Download>>>>);
+/// What recent requests brought.
+pub(crate) struct Shared<T>(Mutex<HashMap<Key, Weak<OnceCell<Download<T>>>>>);
 
 #[derive(PartialEq, Eq, Hash)]
 struct Key {
@@ -24,38 +22,37 @@ struct Key {
     budget: usize,
 }
 
-struct Download {
+struct Download<T> {
     started: Instant,
-    page: Result<Arc<Page>, SourceError>,
+    outcome: T,
 }
 
-impl SharedPages {
+impl<T: Clone + Send + Sync + 'static> Shared<T> {
+    pub fn new() -> Self {
+        Self(Mutex::default())
+    }
+
     /// Runs `download`, unless the same `request` is under way or was sent within `interval`.
-    pub async fn get(
-        &self,
-        request: String,
-        interval: Duration,
-        download: impl Future<Output = Result<Page, SourceError>>,
-    ) -> Result<Arc<Page>, SourceError> {
+    pub async fn get(&self, request: String, interval: Duration, download: impl Future<Output = T>) -> T {
         let meter = Meter::current();
         let kept_for = interval.min(LONGEST_KEPT);
         let cell = self.cell(Key { request, budget: Arc::as_ptr(meter.budget()).addr() }, kept_for);
         let first = async || {
             let started = Instant::now();
-            let page = download.await.map(|page| Arc::new(page.settled()));
+            let outcome = download.await;
             let kept = cell.clone();
             tokio::spawn(async move {
                 sleep_until(started + kept_for).await;
                 drop(kept);
             });
-            Download { started, page }
+            Download { started, outcome }
         };
-        let Download { started, page } = cell.get_or_init(first).await;
+        let Download { started, outcome } = cell.get_or_init(first).await;
         meter.set_as_of(*started);
-        page.clone()
+        outcome.clone()
     }
 
-    fn cell(&self, key: Key, kept_for: Duration) -> Arc<OnceCell<Download>> {
+    fn cell(&self, key: Key, kept_for: Duration) -> Arc<OnceCell<Download<T>>> {
         let mut cells = self.0.lock();
         if let Some(cell) = cells.get(&key).and_then(Weak::upgrade)
             && cell.get().is_none_or(|download| download.started.elapsed() < kept_for)
