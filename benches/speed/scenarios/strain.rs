@@ -209,9 +209,14 @@ async fn a_secret_that_hangs(args: &Args) -> anyhow::Result<()> {
     let directory = tempfile::tempdir()?;
     let pipe = directory.path().join("token");
     ensure!(Command::new("mkfifo").arg(&pipe).status()?.success());
-    let source = format!("{{http: {{url: '{}', bearerToken: {{file: '{}'}}}}}}", stub.url(), pipe.display());
-    let case = Case::start(args, &source, "m: {source: s, http: {path: /<<n>>, value: $.n}}").await?;
-    case.measure("A secret file that is a pipe, on eight calls", case.read_each("n", 8)).await
+    let token = format!("bearerToken: {{file: '{}'}}", pipe.display());
+    let locked = format!("{{http: {{url: '{}', {token}}}}}", stub.url());
+    let case = Case::start(args, &locked, "m: {source: s, http: {path: /<<n>>, value: $.n}}").await?;
+    case.measure("A secret file that is a pipe, on eight calls", case.read_each("n", 8)).await?;
+
+    let forward = format!("\nforward: {{external: {{url: '{}', {token}}}}}", stub.url());
+    let case = Case::start(args, &source("http", &stub), &forward).await?;
+    case.measure("The same, on eight forwarded reads", case.read_each("n", 8)).await
 }
 
 async fn many_slow_queries(args: &Args) -> anyhow::Result<()> {

@@ -10,6 +10,9 @@ use tidegauge_source::parse_number;
 use super::status::Status;
 use crate::story::Answer;
 
+/// That takes less time than waking another thread.
+const MAX_BYTES_PARSED_IN_PLACE: usize = 16 << 10;
+
 /// A list of either API, or a `Status`.
 #[derive(Default, Deserialize)]
 struct Body {
@@ -43,10 +46,11 @@ async fn read(outcome: Result<Response, Status>) -> Result<(Response, Answer), S
     Ok((Response::from_parts(parts, bytes.into()), answer))
 }
 
-/// Off the API's thread, since a list of pods can be long.
+/// A long one, such as a list of many pods, is parsed off the API's thread.
 async fn parse(bytes: Bytes) -> Body {
-    let parsed = tokio::task::spawn_blocking(move || serde_json::from_slice(&bytes).unwrap_or_default());
-    parsed.await.unwrap_or_default()
+    let is_short = bytes.len() <= MAX_BYTES_PARSED_IN_PLACE;
+    let parse = move || serde_json::from_slice(&bytes).unwrap_or_default();
+    if is_short { parse() } else { tokio::task::spawn_blocking(parse).await.unwrap_or_default() }
 }
 
 fn answer(status: StatusCode, body: Body, warnings: Vec<&str>) -> Answer {

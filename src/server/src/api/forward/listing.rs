@@ -1,9 +1,9 @@
 //! The metrics that an upstream lists in its discovery.
 
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::StatusCode;
 use serde::Deserialize;
 
-use super::upstream::Upstream;
+use super::upstream::{Outgoing, Upstream};
 use crate::api::discovery::Listed;
 use crate::api::group::Group;
 
@@ -19,10 +19,10 @@ impl Listing {
     }
 }
 
-pub async fn fetch(upstream: &Upstream, group: Group, headers: HeaderMap) -> Result<Listing, String> {
+pub async fn fetch(upstream: &Upstream, group: Group, outgoing: Outgoing) -> Result<Listing, String> {
     for version in group.versions() {
         let reply = upstream
-            .call_in_time(&format!("/apis/{version}"), headers.clone())
+            .call_in_time(&format!("/apis/{version}"), outgoing.clone())
             .await
             .map_err(|error| error.to_string())?;
         match reply.status {

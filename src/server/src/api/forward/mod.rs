@@ -17,11 +17,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tidegauge_catalog::ForwardSection;
 use tidegauge_engine::Code;
-use tidegauge_source::{ErrorKind, Secret, SettingErrors, SourceError};
+use tidegauge_source::{Secret, SettingErrors};
+use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep};
 
 use self::listing::Listing;
-use self::upstream::{Upstream, UpstreamSettings};
+use self::upstream::{Outgoing, Upstream, UpstreamSettings};
 use self::via::Via;
 use super::group::Group;
 use super::route::Parameters;
@@ -75,6 +76,8 @@ impl Forward {
 pub(super) struct Forwarder {
     current: Arc<ArcSwap<Forward>>,
     own_token: Option<Secret>,
+    /// Calls run where it was started, since a long reply or a secret file that hangs would hold up the API's thread.
+    runtime: Handle,
     via: Via,
     external_listing: ArcSwap<Listing>,
     custom_listing: ArcSwap<Listing>,
@@ -85,6 +88,7 @@ impl Forwarder {
         let forwarder = Arc::new(Self {
             current,
             own_token,
+            runtime: Handle::current(),
             via: Via::new(),
             external_listing: ArcSwap::default(),
             custom_listing: ArcSwap::default(),
@@ -120,7 +124,7 @@ impl Forwarder {
         let path: String =
             segments.iter().map(|segment| format!("/{}", utf8_percent_encode(segment, ESCAPED_IN_SEGMENT))).collect();
         let target = format!("{path}?{}", parameters.to_query());
-        let outcome = async { upstream.read(target, self.headers(received)?).await }.await;
+        let outcome = upstream.read(target, self.outgoing(received), &self.runtime).await;
         Some(outcome.map(IntoResponse::into_response).map_err(|cause| {
             let metric = segments.last().copied().unwrap_or_default();
             let code = if cause == upstream::forbidden() { Code::ForwardForbidden } else { Code::ForwardFailed };
@@ -161,8 +165,7 @@ impl Forwarder {
     }
 
     async fn refresh_listing(&self, upstream: &Upstream, group: Group) -> Result<(), String> {
-        let headers = self.headers(&HeaderMap::new()).map_err(|error| error.to_string())?;
-        let listing = listing::fetch(upstream, group, headers).await?;
+        let listing = listing::fetch(upstream, group, self.outgoing(&HeaderMap::new())).await?;
         self.listing(group).store(Arc::new(listing));
         Ok(())
     }
@@ -175,18 +178,9 @@ impl Forwarder {
         }
     }
 
-    /// An upstream's own `bearerToken` replaces the token given here.
-    fn headers(&self, received: &HeaderMap) -> Result<HeaderMap, SourceError> {
+    fn outgoing(&self, received: &HeaderMap) -> Outgoing {
         let mut headers = HeaderMap::from_iter([(header::ACCEPT, HeaderValue::from_static("application/json"))]);
         self.via.extend(received, &mut headers);
-        if let Some(secret) = &self.own_token {
-            let token = secret.reveal()?;
-            let mut value = HeaderValue::try_from(format!("Bearer {}", token.trim())).map_err(|_| {
-                SourceError::new(ErrorKind::Denied, "the service account's token holds a control character")
-            })?;
-            value.set_sensitive(true);
-            headers.insert(header::AUTHORIZATION, value);
-        }
-        Ok(headers)
+        Outgoing { headers, own_token: self.own_token.clone() }
     }
 }

@@ -49,7 +49,10 @@ impl SlowTargets {
     }
 
     pub fn remove(&self, target: &str) {
-        self.0.invalidate(target);
+        // Most targets were never slow, and a lookup costs less than a write.
+        if self.contains(target) {
+            self.0.invalidate(target);
+        }
     }
 
     /// Keeps the outcome of a call that began at `called`, unless a later call has ended first.

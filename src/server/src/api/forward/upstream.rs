@@ -4,11 +4,12 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidegauge_kit::{Endpoint, EndpointSettings, Reply, TlsSettings};
 use tidegauge_source::{ErrorKind, Period, Secret, SettingErrors, SourceError};
+use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 
@@ -33,6 +34,28 @@ pub struct UpstreamSettings {
     bearer_token: Option<Secret>,
     /// How long a request waits for the adapter. A later answer goes to the next request. By default, 3s.
     timeout: Option<Period>,
+}
+
+/// What is sent with a call.
+#[derive(Clone)]
+pub struct Outgoing {
+    pub headers: HeaderMap,
+    /// The upstream's own `bearerToken` replaces it.
+    pub own_token: Option<Secret>,
+}
+
+impl Outgoing {
+    fn into_headers(mut self) -> Result<HeaderMap, SourceError> {
+        if let Some(secret) = &self.own_token {
+            let token = secret.reveal()?;
+            let mut value = HeaderValue::try_from(format!("Bearer {}", token.trim())).map_err(|_| {
+                SourceError::new(ErrorKind::Denied, "the service account's token holds a control character")
+            })?;
+            value.set_sensitive(true);
+            self.headers.insert(header::AUTHORIZATION, value);
+        }
+        Ok(self.headers)
+    }
 }
 
 pub struct Upstream {
@@ -70,7 +93,7 @@ impl Upstream {
     }
 
     /// The HPA controller has five workers, so waiting out every timeout would delay the HPAs on our own metrics.
-    pub async fn read(self: &Arc<Self>, target: String, headers: HeaderMap) -> Outcome {
+    pub async fn read(self: &Arc<Self>, target: String, outgoing: Outgoing, runtime: &Handle) -> Outcome {
         let unreachable = |message: &str| Err(SourceError::new(ErrorKind::Unreachable, message));
         let Ok(permit) = self.calls.clone().try_acquire_owned() else {
             let full = || unreachable(&format!("{MAX_CALLS_AT_ONCE} calls to it are still open"));
@@ -78,8 +101,8 @@ impl Upstream {
         };
         let wait = if self.slow.contains(&target) { self.timeout.min(WAIT_WHILE_SLOW) } else { self.timeout };
         let (upstream, followed) = (self.clone(), target.clone());
-        let call = tokio::spawn(async move {
-            let outcome = upstream.follow(&followed, headers).await;
+        let call = runtime.spawn(async move {
+            let outcome = upstream.follow(&followed, outgoing).await;
             drop(permit);
             outcome
         });
@@ -91,9 +114,9 @@ impl Upstream {
     }
 
     /// Runs on when the caller has gone, to learn whether the target has recovered, or to keep its late answer.
-    async fn follow(&self, target: &str, headers: HeaderMap) -> Outcome {
+    async fn follow(&self, target: &str, outgoing: Outgoing) -> Outcome {
         let called = Instant::now();
-        let mut call = pin!(async { self.call(target, headers).await.map(Answer::from) });
+        let mut call = pin!(async { self.call(target, outgoing).await.map(Answer::from) });
         if let Ok(outcome) = timeout(self.timeout, &mut call).await {
             // A long `timeout` is the endpoint's too, which may notice first.
             if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Timeout) {
@@ -110,13 +133,13 @@ impl Upstream {
     }
 
     /// For a call whose late answer is of no use.
-    pub async fn call_in_time(&self, target: &str, headers: HeaderMap) -> Result<Reply, SourceError> {
-        timeout(self.timeout, self.call(target, headers)).await.map_err(|_| SourceError::timeout(self.timeout))?
+    pub async fn call_in_time(&self, target: &str, outgoing: Outgoing) -> Result<Reply, SourceError> {
+        timeout(self.timeout, self.call(target, outgoing)).await.map_err(|_| SourceError::timeout(self.timeout))?
     }
 
     /// A 401 or 403 is about our credentials. Passed on, it would tell the caller that theirs are wrong.
-    async fn call(&self, target: &str, headers: HeaderMap) -> Result<Reply, SourceError> {
-        let reply = self.endpoint.get(target, headers).await?;
+    async fn call(&self, target: &str, outgoing: Outgoing) -> Result<Reply, SourceError> {
+        let reply = self.endpoint.get(target, outgoing.into_headers()?).await?;
         match reply.status {
             StatusCode::UNAUTHORIZED => {
                 Err(SourceError::new(ErrorKind::Denied, "the adapter does not accept tidegauge's token (HTTP 401)"))
