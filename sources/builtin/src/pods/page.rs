@@ -122,7 +122,7 @@ impl PageReader {
         let mut _permit = None;
         let download = async {
             let reply;
-            (reply, _permit) = self.download(self.location.on(&pod)?).await.map_err(blame)?;
+            (reply, _permit) = self.download(self.location.on(&pod)?, first.accept()).await.map_err(blame)?;
             Page::new(reply, first).await
         };
         let (page, arrived_at) = match self.round.upgrade() {
@@ -133,8 +133,12 @@ impl PageReader {
     }
 
     /// A large page comes with its permit among the few that may be held at once.
-    async fn download(&self, url: Url) -> Result<(Reply, Option<SemaphorePermit<'_>>), SourceError> {
-        let mut request = Request::get(url, self.extractions.first().map_or("*/*", |first| first.accept()));
+    async fn download(
+        &self,
+        url: Url,
+        accept: &'static str,
+    ) -> Result<(Reply, Option<SemaphorePermit<'_>>), SourceError> {
+        let mut request = Request::get(url, accept);
         if !self.stays_connected {
             request.headers.insert(CONNECTION, HeaderValue::from_static("close"));
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tidegauge_kit::extract::Page;
-use tidegauge_source::budget::{Budget, Meter};
+use tidegauge_source::budget::Meter;
 use tidegauge_source::{Pod, SourceError};
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
@@ -24,15 +24,11 @@ impl Round {
         let first = async || {
             let page = download.await?;
             // A kept page only saves a request, so it must not take the room that other work needs.
-            if !has_room_to_spare(Meter::current().budget()) || !has_room_to_spare(Budget::of_process()) {
+            if !Meter::current().budget().is_mostly_free() {
                 self.0.lock().remove(&pod.uid);
             }
             Ok((Arc::new(page.settled()), Instant::now()))
         };
         cell.get_or_init(first).await.clone()
     }
-}
-
-fn has_room_to_spare(budget: &Budget) -> bool {
-    budget.used() <= budget.limit() / 4
 }

@@ -90,6 +90,11 @@ impl Budget {
         self.used.load(Relaxed)
     }
 
+    /// Whether at most a quarter is used, of this one and of the one that it is inside.
+    pub fn is_mostly_free(&self) -> bool {
+        self.used() <= self.limit() / 4 && self.parent.as_ref().is_none_or(|parent| parent.is_mostly_free())
+    }
+
     /// A lease of no bytes yet.
     pub fn lease(self: &Arc<Self>) -> Lease {
         Lease { budget: self.clone(), bytes: 0, pooled: 0, turn: None }
