@@ -15,14 +15,22 @@ use x509_parser::x509::X509Name;
 
 const KEDA_OPERATORS: &str = "/apis/apps/v1/deployments?labelSelector=app%3Dkeda-operator";
 const KEDA_ORGANIZATION: &str = "KEDAORG";
-const STOP_KEDA: &str = "run KEDA's operator (2.20 or later) with --enable-apiservice-patching=false, which is \
-    certificates.operator.apiServicePatching.enabled=false in its chart. Every `helm upgrade` of KEDA points the \
-    APIService back at KEDA, so follow it at once with: helm upgrade tidegauge CHART --reuse-values \
-    --set apis.takeOver=true --take-ownership --force-conflicts";
 /// How the name of a CA starts that `tidegauge serve --service` made.
 const OWN_AUTHORITY: &str = "tidegauge CA ";
-const TAKE_BACK: &str = "helm upgrade tidegauge CHART --reuse-values --set apis.takeOver=true --take-ownership \
-    --force-conflicts, now and after each upgrade of the other adapter";
+const TAKE_OVER: &str =
+    "helm upgrade tidegauge CHART --reuse-values --set apis.takeOver=true --take-ownership --force-conflicts";
+
+fn stop_keda() -> String {
+    format!(
+        "run KEDA's operator (2.20 or later) with --enable-apiservice-patching=false, which is \
+         certificates.operator.apiServicePatching.enabled=false in its chart. Every `helm upgrade` of KEDA points the \
+         APIService back at KEDA, so follow it at once with: {TAKE_OVER}"
+    )
+}
+
+fn take_back() -> String {
+    format!("{TAKE_OVER}, now and after each upgrade of the other adapter")
+}
 
 /// The fault, if `message` says that kube-apiserver refused the adapter's certificate. The APIService stays
 /// Available then, since its probe verifies nothing.
@@ -35,14 +43,14 @@ pub fn rejected(adapter: &Adapter, message: &str) -> Option<Finding> {
     let backend = adapter.backend.as_ref();
     if backend.is_some_and(|backend| !backend.name.contains("keda") && has_keda_authority(backend)) {
         let cause = format!("KEDA's operator has put its own CA into the caBundle of {name}, which points at {owner}");
-        return Some(Finding::fault(Code::KedaOverwritesCaBundle, cause, STOP_KEDA));
+        return Some(Finding::fault(Code::KedaOverwritesCaBundle, cause, stop_keda()));
     }
     if adapter.is_tidegauge == Some(false) && backend.is_some_and(has_own_authority) {
         let cause = format!(
             "the APIService {name} has tidegauge's CA but points at {owner}, as after a `helm upgrade` of that adapter, \
              so every HPA that uses it fails: {cause}"
         );
-        return Some(Finding::fault(Code::ApiTakenBack, cause, TAKE_BACK));
+        return Some(Finding::fault(Code::ApiTakenBack, cause, take_back()));
     }
     let annotations = backend.and_then(|backend| backend.registration.metadata.annotations.as_ref());
     let injected = annotations.into_iter().flatten().find(|(key, _)| key.starts_with("cert-manager.io/inject-ca-from"));
@@ -58,7 +66,7 @@ pub fn rejected(adapter: &Adapter, message: &str) -> Option<Finding> {
     // With a certificate from elsewhere, nothing tells that the bundle is tidegauge's.
     let fix = match adapter.is_tidegauge {
         Some(true) => fix,
-        _ => format!("{fix}. If tidegauge had taken this APIService over: {TAKE_BACK}"),
+        _ => format!("{fix}. If tidegauge had taken this APIService over: {}", take_back()),
     };
     let cause = format!("the caBundle of the APIService {name} does not verify the certificate of {owner}: {cause}");
     Some(Finding::fault(Code::WrongCaBundle, cause, fix))
@@ -100,7 +108,7 @@ pub async fn require_keda_at_rest(
                      at the Service {backend}",
                     account.namespace
                 );
-                return Err(Finding::fault(Code::KedaOverwritesCaBundle, cause, STOP_KEDA));
+                return Err(Finding::fault(Code::KedaOverwritesCaBundle, cause, stop_keda()));
             }
             Err(unread) => findings.push(unchecked(unread)),
         }
