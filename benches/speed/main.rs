@@ -10,6 +10,7 @@ mod scenarios;
 mod usage;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
 use tidegauge_lab::{ControlPlane, Tidegauge, TidegaugeBuilder};
@@ -18,6 +19,8 @@ use self::scenarios::{fleet, hpas, memory, paced, pods, read, series, soak, star
 
 /// The namespace of every asker.
 const NAMESPACE: &str = "shop";
+/// The HPA controller's default.
+const SYNC_PERIOD: Duration = Duration::from_secs(15);
 
 /// Measure tidegauge's speed and memory, and print a table for each scenario.
 #[derive(Parser)]

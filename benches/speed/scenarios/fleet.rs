@@ -12,10 +12,9 @@ use tokio::time::{Instant, sleep_until};
 use super::hpas::create_hpa;
 use crate::backend::{self, Backend};
 use crate::load::Target;
-use crate::{Args, report, usage};
+use crate::{Args, SYNC_PERIOD, report, usage};
 
 const HPAS_PER_NAMESPACE: u32 = 10;
-const SYNC_PERIOD: Duration = Duration::from_secs(15);
 const PERIODS: u32 = 6;
 /// An HPA's status changes at one sync in so many.
 const SYNCS_PER_CHANGE: u32 = 6;

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use futures::{StreamExt, stream};
@@ -14,12 +13,11 @@ use tokio::time::sleep;
 
 use crate::backend::{self, Backend};
 use crate::report::{self, median, percentile};
-use crate::{Args, NAMESPACE, usage};
+use crate::{Args, NAMESPACE, SYNC_PERIOD, usage};
 
 const HPAS: u32 = 1000;
 /// The HPAs from this number on read the backend that hangs.
 const FIRST_UNLUCKY: u32 = HPAS - HPAS / 10;
-const SYNC_PERIOD: Duration = Duration::from_secs(15);
 const PERIODS_PER_PHASE: u32 = 5;
 /// The default of 20 a second lets the controller read only 300 scales in a period, whoever serves the metrics.
 const RATE_LIMIT: [&str; 2] = ["--kube-api-qps=500", "--kube-api-burst=1000"];

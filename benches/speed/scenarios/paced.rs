@@ -26,21 +26,14 @@ pub async fn run(args: &Args, plane: &ControlPlane) -> anyhow::Result<()> {
     }
     let server = args.tidegauge(&config).connected(plane).await;
     let tidegauge = Target::of(&server, plane)?;
-    let connection = tidegauge.connect().await?;
-    let mut body = String::new();
-    for metric in 0..METRICS {
-        body = connection.read(&tidegauge.uri(&backend::name(metric), "")).await?;
-    }
+    let body = warm_up(&tidegauge).await?;
     let nginx = Nginx::start(&body).await?;
 
     let adapter = Nginx::start(&body).await?;
     let config = format!("forward:\n  external: {{url: '{}', tls: {{ca: {{file: adapter.crt}}}}}}\n", adapter.url);
     let server = args.tidegauge(&config).file("adapter.crt", &adapter.authority.certificate).connected(plane).await;
     let forwarder = Target::of(&server, plane)?;
-    let connection = forwarder.connect().await?;
-    for metric in 0..METRICS {
-        connection.read(&forwarder.uri(&backend::name(metric), "")).await?;
-    }
+    warm_up(&forwarder).await?;
 
     let reviews_before = reviews(plane).await;
     ensure!(reviews_before > 0.0, "kube-apiserver's metrics show no review");
@@ -55,6 +48,16 @@ pub async fn run(args: &Args, plane: &ControlPlane) -> anyhow::Result<()> {
         report::row(name, &[reads.into(), seconds * 1e6, theirs * 1e6, seconds / theirs, reviews]);
     }
     Ok(())
+}
+
+/// Reads each metric once, and returns the last answer.
+async fn warm_up(target: &Target) -> anyhow::Result<String> {
+    let connection = target.connect().await?;
+    let mut body = String::new();
+    for metric in 0..METRICS {
+        body = connection.read(&target.uri(&backend::name(metric), "")).await?;
+    }
+    Ok(body)
 }
 
 /// The number of reads, and the seconds of CPU for each.

@@ -14,12 +14,11 @@ use tokio::time::{sleep, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::backend::Backend;
-use crate::{Args, NAMESPACE, report, usage};
+use crate::{Args, NAMESPACE, SYNC_PERIOD, report, usage};
 
 /// The chart's.
 const MEMORY_LIMIT: &str = "512Mi";
 const LONGEST_READ: Duration = Duration::from_secs(60);
-const SYNC_PERIOD: Duration = Duration::from_secs(15);
 /// So that a build for debugging gets through too.
 const PATIENT: &str = "timeout: 2m";
 const MIB: usize = 1 << 20;

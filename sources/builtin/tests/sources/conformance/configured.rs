@@ -127,8 +127,8 @@ trait AnySource: Send + Sync {
     async fn read_signal(&self, keys: &Value, measure: Measure) -> Option<Result<Reading, SourceError>>;
 }
 
-fn prepare<S: Source>(source: &S, keys: &Value) -> Result<S::Query, SettingErrors> {
-    source.prepare(from_value(keys.clone()).map_err(unreadable)?, TIMING)
+fn prepare<S: Source>(source: &S, keys: &Value, timing: Timing) -> Result<S::Query, SettingErrors> {
+    source.prepare(from_value(keys.clone()).map_err(unreadable)?, timing)
 }
 
 #[async_trait]
@@ -138,15 +138,15 @@ impl<S: Source> AnySource for S {
     }
 
     fn describe(&self, keys: &Value) -> Result<String, SettingErrors> {
-        Ok(prepare(self, keys)?.describe(&Arguments::default()))
+        Ok(prepare(self, keys, TIMING)?.describe(&Arguments::default()))
     }
 
     fn shared_call(&self, keys: &Value) -> Option<String> {
-        prepare(self, keys).unwrap().shared_call()
+        prepare(self, keys, TIMING).unwrap().shared_call()
     }
 
     async fn read(&self, keys: &Value, arguments: Arguments, timing: Timing) -> Result<Reading, SourceError> {
-        let query = self.prepare(from_value(keys.clone()).unwrap(), timing).unwrap();
+        let query = prepare(self, keys, timing).unwrap();
         for (name, _) in arguments.iter() {
             assert!(query.placeholders().iter().any(|declared| declared == name), "<<{name}>> is not declared");
         }
@@ -154,13 +154,13 @@ impl<S: Source> AnySource for S {
     }
 
     async fn read_together(&self, keys: &[Value]) -> Vec<Result<Reading, SourceError>> {
-        let queries: Vec<_> = keys.iter().map(|keys| Arc::new(prepare(self, keys).unwrap())).collect();
+        let queries: Vec<_> = keys.iter().map(|keys| Arc::new(prepare(self, keys, TIMING).unwrap())).collect();
         assert!(queries.iter().all(|query| query.shared_call() == queries[0].shared_call()));
         self.fetch_shared(&queries, &Arguments::default()).await
     }
 
     async fn read_signal(&self, keys: &Value, measure: Measure) -> Option<Result<Reading, SourceError>> {
-        let signal = self.signal(&prepare(self, keys).unwrap(), measure)?;
+        let signal = self.signal(&prepare(self, keys, TIMING).unwrap(), measure)?;
         Some(self.fetch(&signal, &Arguments::default()).await)
     }
 }
