@@ -57,6 +57,14 @@ pub enum Access<'a> {
     },
 }
 
+impl Access<'_> {
+    /// The same verb on every resource of the API group, in every namespace. Absent for a path.
+    pub fn to_whole_group(&self) -> Option<Self> {
+        let &Self::Resource { verb, group, version, .. } = self else { return None };
+        Some(Self::Resource { verb, group, version, namespace: "", resource: "*", name: "", subresource: "" })
+    }
+}
+
 /// Worded like kube-apiserver's refusals, which operators know how to turn into a Role.
 impl fmt::Display for Access<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

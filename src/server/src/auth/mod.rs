@@ -87,11 +87,16 @@ impl Gate {
         if user.is_in("system:masters") {
             return Ok(());
         }
-        let mut key = ReviewKey::default();
-        key.add_user(user);
-        key.add_access(access);
         let verdicts = if user.is_anonymous() { &self.anonymous_accesses } else { &self.accesses };
-        match verdicts.get(key, arrival, || self.reviewer.review_access(user, access)).await {
+        // The HPA controller may read every metric, so one review can stand for thousands. Should an authorizer make an
+        // exception of this request, kube-apiserver has refused it already.
+        if arrival == Arrival::Proxied
+            && let Some(all) = access.to_whole_group()
+            && verdicts.has_approved(ReviewKey::of(user, &all), || self.reviewer.review_access(user, &all)).await
+        {
+            return Ok(());
+        }
+        match verdicts.get(ReviewKey::of(user, access), arrival, || self.reviewer.review_access(user, access)).await {
             Ok(Some(())) => Ok(()),
             Ok(None) => Err(Denial::Forbidden(format!("User {:?} cannot {access}", user.name))),
             Err(cause) => Err(Denial::Undecided(format!("cannot check the caller's rights: {cause}"))),

@@ -19,6 +19,8 @@ use tidegauge_cluster::reviews::Review;
 enum Behavior {
     #[default]
     Allows,
+    /// As a Role does that names the metric `depth`.
+    AllowsDepth,
     Denies,
     Fails,
     Hangs,
@@ -40,12 +42,13 @@ impl ApiServer {
         self.asked.lock().unwrap().clone()
     }
 
-    fn answer<V: Send + 'static>(&self, yes: V) -> Review<V> {
+    fn answer<V: Send + 'static>(&self, yes: V, is_about_depth: bool) -> Review<V> {
         let behavior = *self.behavior.lock().unwrap();
         Box::pin(async move {
             sleep(Duration::from_millis(5)).await;
             match behavior {
                 Behavior::Allows => Ok(Some(yes)),
+                Behavior::AllowsDepth => Ok(is_about_depth.then_some(yes)),
                 Behavior::Denies => Ok(None),
                 Behavior::Fails => Err("down".into()),
                 Behavior::Hangs => std::future::pending().await,
@@ -56,12 +59,12 @@ impl ApiServer {
 
 impl Reviewer for ApiServer {
     fn review_token(&self, token: &str) -> Review<Arc<User<'static>>> {
-        self.answer(Arc::new(User { name: token.to_owned().into(), ..User::default() }))
+        self.answer(Arc::new(User { name: token.to_owned().into(), ..User::default() }), false)
     }
 
-    fn review_access(&self, user: &User<'_>, _: &Access<'_>) -> Review<()> {
+    fn review_access(&self, user: &User<'_>, access: &Access<'_>) -> Review<()> {
         self.asked.lock().unwrap().push(format!("{} {:?} {:?} {:?}", user.name, user.uid, user.groups, user.extra));
-        self.answer(())
+        self.answer((), matches!(access, Access::Resource { resource: "depth", .. }))
     }
 }
 
@@ -113,6 +116,18 @@ impl Cluster {
 
     async fn direct(&self, user: &str) -> Result<(), Denial> {
         self.ask(Some(&peer_with(&self.client_ca.client(user, None))), &[]).await
+    }
+
+    async fn reads(&self, peer: &Peer, metric: &str) -> Result<(), Denial> {
+        let (group, version, namespace) = ("external.metrics.k8s.io", "v1beta1", "shop");
+        let access =
+            Access::Resource { verb: "list", group, version, namespace, resource: metric, name: "", subresource: "" };
+        let headers =
+            HeaderMap::from_iter([(HeaderName::from_static("x-remote-user"), HeaderValue::from_static("ann"))]);
+        let outcome = self.gate.admit(peer, &headers, &access).await;
+        // Lets every review end.
+        sleep(Duration::from_millis(10)).await;
+        outcome
     }
 
     async fn wait_to_get_in(&self, user: &str) -> Duration {
@@ -229,6 +244,44 @@ async fn an_outage_that_begins_late_in_such_a_yes_is_bridged_for_as_long() {
     assert_eq!(cluster.proxied("ann").await, Ok(()));
     sleep(FRESH).await;
     assert!(matches!(cluster.proxied("ann").await, Err(Denial::Undecided(_))));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_right_to_every_metric_is_reviewed_once_for_all_of_them_but_only_through_the_front_proxy() {
+    let cluster = Cluster::new();
+    for metric in 0..100 {
+        cluster.reads(&cluster.proxy, &metric.to_string()).await.unwrap();
+    }
+    assert_eq!(cluster.api_server.asked().len(), 2);
+
+    cluster.api_server.set(Behavior::Fails);
+    let direct = peer_with(&cluster.client_ca.client("ann", None));
+    assert!(matches!(cluster.reads(&direct, "1").await, Err(Denial::Undecided(_))));
+    sleep(GRACE + FRESH).await;
+    assert_eq!(cluster.reads(&cluster.proxy, "1").await, Ok(()));
+
+    sleep(FRESH).await;
+    cluster.api_server.set(Behavior::Denies);
+    cluster.reads(&cluster.proxy, "2").await.ok();
+    assert!(matches!(cluster.reads(&cluster.proxy, "1").await, Err(Denial::Forbidden(_))));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_right_to_one_metric_opens_no_other_and_is_not_delayed_by_the_wider_review() {
+    let cluster = Cluster::new();
+    cluster.api_server.set(Behavior::AllowsDepth);
+    for _ in 0..10 {
+        cluster.reads(&cluster.proxy, "depth").await.unwrap();
+        sleep(Duration::from_secs(15)).await;
+    }
+    assert_eq!(cluster.api_server.asked().len(), 2);
+    assert!(matches!(cluster.reads(&cluster.proxy, "age").await, Err(Denial::Forbidden(_))));
+
+    cluster.api_server.set(Behavior::Hangs);
+    sleep(LONGER_IF_PROXIED).await;
+    let start = Instant::now();
+    assert_eq!(cluster.reads(&cluster.proxy, "depth").await, Ok(()));
+    assert!(start.elapsed() < 2 * PATIENCE);
 }
 
 #[test]

@@ -38,6 +38,7 @@ pub(super) enum Arrival {
 
 /// The fields of a review. The cache keeps only their digest, so it holds no token, and an entry stays small however
 /// many groups a user has.
+#[derive(PartialEq)]
 pub(super) struct ReviewKey(Vec<u8>);
 
 impl Default for ReviewKey {
@@ -48,12 +49,19 @@ impl Default for ReviewKey {
 
 // Neither end mark occurs in UTF-8, so no two reviews give the same bytes.
 impl ReviewKey {
+    pub fn of(user: &User<'_>, access: &Access<'_>) -> Self {
+        let mut key = Self::default();
+        key.add_user(user);
+        key.add_access(access);
+        key
+    }
+
     pub fn add(&mut self, field: &str) {
         self.0.extend_from_slice(field.as_bytes());
         self.0.push(0xff);
     }
 
-    pub fn add_user(&mut self, user: &User<'_>) {
+    fn add_user(&mut self, user: &User<'_>) {
         self.add(&user.name);
         self.add(&user.uid);
         user.groups.iter().for_each(|group| self.add(group));
@@ -65,7 +73,7 @@ impl ReviewKey {
         self.end_list();
     }
 
-    pub fn add_access(&mut self, access: &Access<'_>) {
+    fn add_access(&mut self, access: &Access<'_>) {
         let fields: &[&str] = match access {
             Access::Resource { verb, group, version, namespace, resource, name, subresource } => {
                 &[verb, group, version, namespace, resource, name, subresource]
@@ -79,7 +87,7 @@ impl ReviewKey {
         self.0.push(0xfe);
     }
 
-    fn digest(self) -> [u8; digest::SHA256_OUTPUT_LEN] {
+    fn digest(&self) -> [u8; digest::SHA256_OUTPUT_LEN] {
         let mut key = [0; digest::SHA256_OUTPUT_LEN];
         key.copy_from_slice(digest::digest(&digest::SHA256, &self.0).as_ref());
         key
@@ -87,6 +95,7 @@ impl ReviewKey {
 }
 
 type Outcome<V> = Result<Option<V>, String>;
+type SharedEntry<V> = Arc<Mutex<CacheEntry<V>>>;
 type Running<V> = Shared<oneshot::Receiver<Outcome<V>>>;
 
 struct CacheEntry<V> {
@@ -110,7 +119,9 @@ struct ReviewQueue {
 }
 
 pub(super) struct VerdictCache<V> {
-    entries: Cache<[u8; digest::SHA256_OUTPUT_LEN], Arc<Mutex<CacheEntry<V>>>>,
+    entries: Cache<[u8; digest::SHA256_OUTPUT_LEN], SharedEntry<V>>,
+    /// What [`Self::has_approved`] was asked last. It is mostly the HPA controller's again, and then needs no digest.
+    latest: Mutex<Option<(ReviewKey, SharedEntry<V>)>>,
     queue: Arc<ReviewQueue>,
 }
 
@@ -119,15 +130,14 @@ impl<V: Clone + Send + Sync + 'static> VerdictCache<V> {
         let permits = Semaphore::new(MAX_REVIEWS_AT_ONCE);
         Self {
             entries: Cache::builder().max_capacity(capacity).eviction_policy(EvictionPolicy::lru()).build(),
+            latest: Mutex::default(),
             queue: Arc::new(ReviewQueue { kind, permits, is_slow: false.into(), is_failing: false.into() }),
         }
     }
 
     /// Callers with the same key share one review.
     pub async fn get(&self, key: ReviewKey, arrival: Arrival, review: impl FnOnce() -> Review<V>) -> Outcome<V> {
-        let key = key.digest();
-        let empty = || Arc::new(Mutex::new(CacheEntry { verdict: None, running: None }));
-        let entry = self.entries.get(&key).unwrap_or_else(|| self.entries.get_with(key, empty));
+        let entry = self.entry(&key);
         let (earlier_approval, running) = {
             let mut state = entry.lock();
             if let Some(verdict) = state.younger_than(FRESH) {
@@ -140,20 +150,56 @@ impl<V: Clone + Send + Sync + 'static> VerdictCache<V> {
             let running = state.running.get_or_insert_with(|| self.start(entry.clone(), review())).clone();
             (state.younger_than(GRACE + longer).flatten(), running)
         };
-        let Some(earlier_approval) = earlier_approval else {
-            return running.await.unwrap_or_else(|_| Err("the server is shutting down".into()));
+        match earlier_approval {
+            Some(approval) => Ok(self.renewed(approval, running).await),
+            None => running.await.unwrap_or_else(|_| Err("the server is shutting down".into())),
+        }
+    }
+
+    /// [`Self::get`] through the front proxy, for a review that only saves others. So nobody waits for its first
+    /// approval, and a refusal lasts as long as an approval.
+    pub async fn has_approved(&self, key: ReviewKey, review: impl FnOnce() -> Review<V>) -> bool {
+        let entry = match &mut *self.latest.lock() {
+            Some((known, entry)) if *known == key => entry.clone(),
+            latest => {
+                let entry = self.entry(&key);
+                *latest = Some((key, entry.clone()));
+                entry
+            }
         };
+        let (earlier_approval, running) = {
+            let mut state = entry.lock();
+            if let Some(verdict) = state.younger_than(FRESH + LONGER_IF_PROXIED) {
+                return verdict.is_some();
+            }
+            let running = state.running.get_or_insert_with(|| self.start(entry.clone(), review())).clone();
+            (state.younger_than(GRACE + LONGER_IF_PROXIED).flatten(), running)
+        };
+        match earlier_approval {
+            Some(approval) => self.renewed(approval, running).await.is_some(),
+            None => false,
+        }
+    }
+
+    fn entry(&self, key: &ReviewKey) -> SharedEntry<V> {
+        let key = key.digest();
+        let empty = || Arc::new(Mutex::new(CacheEntry { verdict: None, running: None }));
+        self.entries.get(&key).unwrap_or_else(|| self.entries.get_with(key, empty))
+    }
+
+    /// The new verdict if it comes soon, and else the earlier approval.
+    async fn renewed(&self, approval: V, running: Running<V>) -> Option<V> {
         if !self.queue.is_slow.load(Ordering::Relaxed) {
             match timeout(PATIENCE, running).await {
-                Ok(Ok(Ok(verdict))) => return Ok(verdict),
+                Ok(Ok(Ok(verdict))) => return verdict,
                 _ => self.queue.is_slow.store(true, Ordering::Relaxed),
             }
         }
-        Ok(Some(earlier_approval))
+        Some(approval)
     }
 
     /// The review has a task of its own, so that it outlives a caller who stops waiting.
-    fn start(&self, entry: Arc<Mutex<CacheEntry<V>>>, review: Review<V>) -> Running<V> {
+    fn start(&self, entry: SharedEntry<V>, review: Review<V>) -> Running<V> {
         let (sender, receiver) = oneshot::channel();
         let queue = self.queue.clone();
         tokio::spawn(async move {
