@@ -47,7 +47,7 @@ pub const OTHER_CLIENT: Limits =
     Limits { header_bytes: 64 << 10, header_lines: 1000, streams: 100, header_seconds: 10, idle_seconds: 90 };
 
 /// Finds stalled connections. hyper's own timeout covers only HTTP/1.1 headers, and counts idle time towards them.
-/// These flags are polled once a second instead, for both protocols.
+/// These flags are polled instead, for both protocols.
 #[derive(Default)]
 struct Activity {
     got_request: AtomicBool,
@@ -58,17 +58,18 @@ struct Activity {
 impl Activity {
     /// Returns once the peer has been idle, or has been sending one request's headers, for too long.
     async fn stalled(self: Arc<Self>, limits: &Limits) {
+        let step = limits.header_seconds / 10;
         let mut idle = 0;
         let mut sending = 0;
         while idle < limits.idle_seconds && sending < limits.header_seconds {
-            sleep(SECOND).await;
+            sleep(SECOND * step).await;
             if self.got_request.swap(false, Relaxed) {
                 idle = 0;
                 sending = 0;
             } else {
-                idle += 1;
+                idle += step;
                 if !self.is_quiet.load(Relaxed) {
-                    sending += 1;
+                    sending += step;
                 }
             }
         }

@@ -153,7 +153,7 @@ async fn start(kinds: Kinds, options: Options, shutdown: &Shutdown) -> anyhow::R
         gate,
         stopping: shutdown.stopping.clone(),
         objects: client.map(|client| Arc::new(ObjectLister::new(client.clone()))),
-        forward: Arc::clone(&config.forward),
+        forward: config.forward.subscribe(),
         own_token: cluster.and_then(|cluster| cluster.token),
         admin,
     };

@@ -3,13 +3,14 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
-use arc_swap::ArcSwap;
 use jiff::Timestamp;
 use tokio::runtime::Handle;
 use tokio::signal::unix::Signal;
+use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tracing::{error, info};
@@ -27,22 +28,36 @@ const POLL: Duration = Duration::from_secs(1);
 /// How long one try at a reload waits for the teams' objects.
 const TEAMS_WAIT: Duration = Duration::from_secs(10);
 
-pub async fn run(config: ConfigReload, pair: Option<PairReload>, mut hangups: Signal) {
-    let mut state = (config, pair);
+/// The polls keep one thread to themselves, so that each wakes no other.
+pub async fn run(config: ConfigReload, pair: Option<PairReload>, mut signals: Signal) {
+    let (sender, hangups) = mpsc::sync_channel(1);
+    let mut polling = spawn_blocking(move || keep_polling(config, pair, &hangups));
     loop {
-        let is_hangup = timeout(POLL, hangups.recv()).await.is_ok();
-        let poll = spawn_blocking(move || {
-            let (config, pair) = &mut state;
-            config.poll(is_hangup);
-            if let Some(pair) = pair {
-                pair.poll(is_hangup, &config.reloads);
+        tokio::select! {
+            // If the channel is full, a poll is still to come.
+            Some(()) = signals.recv() => {
+                let _ = sender.try_send(());
             }
-            state
-        });
-        match poll.await {
-            Ok(returned) => state = returned,
-            Err(cause) if cause.is_panic() => return error!(%cause, "reloading has stopped until the next restart"),
-            Err(_) => return,
+            ended = &mut polling => {
+                if let Err(cause) = ended && cause.is_panic() {
+                    error!(%cause, "reloading has stopped until the next restart");
+                }
+                return;
+            }
+        }
+    }
+}
+
+fn keep_polling(mut config: ConfigReload, mut pair: Option<PairReload>, hangups: &Receiver<()>) {
+    loop {
+        let is_hangup = match hangups.recv_timeout(POLL) {
+            Ok(()) => true,
+            Err(RecvTimeoutError::Timeout) => false,
+            Err(RecvTimeoutError::Disconnected) => return,
+        };
+        config.poll(is_hangup);
+        if let Some(pair) = &mut pair {
+            pair.poll(is_hangup, &config.reloads);
         }
     }
 }
@@ -127,7 +142,7 @@ pub struct ConfigReload {
     /// Absent when there is no cluster.
     teams: Option<TeamsHandle>,
     pub engine: Arc<Engine>,
-    pub forward: Arc<ArcSwap<Forward>>,
+    pub forward: watch::Sender<Forward>,
     pub reloads: Arc<Reloads>,
 }
 
@@ -163,7 +178,7 @@ impl ConfigReload {
             loader,
             teams: client.map(|client| TeamsHandle::start(client, &engine, config.teams)),
             engine,
-            forward: Arc::new(ArcSwap::from_pointee(config.forward)),
+            forward: watch::Sender::new(config.forward),
             reloads,
         })
     }
@@ -208,7 +223,7 @@ impl ConfigReload {
             return Err(Refusal::TeamsUnlisted(files));
         }
         self.engine.replace(config.catalog);
-        self.forward.store(Arc::new(config.forward));
+        self.forward.send_replace(config.forward);
         self.in_force = files;
         self.teams_in_force = config.teams;
         Ok(is_whole)

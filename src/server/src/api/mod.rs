@@ -17,12 +17,12 @@ mod status;
 
 use std::sync::Arc;
 
-use arc_swap::ArcSwap;
 use axum::body::Body;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use tidegauge_source::Secret;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use self::accept::Format;
@@ -51,7 +51,7 @@ pub struct Api {
     /// Without one, everybody gets in.
     pub gate: Option<Arc<Gate>>,
     pub objects: Option<Arc<ObjectLister>>,
-    pub forward: Arc<ArcSwap<Forward>>,
+    pub forward: watch::Receiver<Forward>,
     /// What `forward` presents unless it is given another token.
     pub own_token: Option<Secret>,
     /// Answers `/metrics`.

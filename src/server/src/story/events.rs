@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tidegauge_cluster::events::{EventError, Gist, HpaEvents, News, Subject};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::answer::{State, Trouble};
 use super::event_schedule::EventSchedule;
@@ -16,7 +16,8 @@ use super::question::Latest;
 use super::stories::Stories;
 use super::timeline::Second;
 
-const IDLE_PAUSE: Duration = Duration::from_millis(500);
+/// News that was put off becomes due with time, and not with an answer.
+const LONGEST_IDLE: Duration = Duration::from_secs(5);
 /// Listing makes etcd read all of a namespace's events.
 const LIST_PAUSE: Duration = Duration::from_millis(250);
 const WRITE_PAUSE: Duration = Duration::from_millis(50);
@@ -38,7 +39,7 @@ pub async fn write_events(stories: Arc<Stories>, events: HpaEvents) {
     let mut last_refused = None;
     loop {
         let Some((namespace, round)) = next_round(&stories) else {
-            sleep(IDLE_PAUSE).await;
+            let _ = timeout(LONGEST_IDLE, stories.event_due.notified()).await;
             continue;
         };
         let Err(cause) = tell(&stories, &events, &namespace, &round).await else {

@@ -8,6 +8,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tidegauge_cluster::hpa_status::HpaStatus;
 use tidegauge_engine::{Engine, Recipient, Request};
 use tidegauge_hpa::Autoscaler;
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::answer::{Answer, State};
@@ -21,6 +22,7 @@ pub struct Stories {
     started: Instant,
     started_on_the_wall: Timestamp,
     records: Mutex<Records>,
+    pub(super) event_due: Notify,
 }
 
 #[derive(Default)]
@@ -44,7 +46,13 @@ impl HpaId {
 
 impl Stories {
     pub(crate) fn new(engine: Arc<Engine>) -> Self {
-        Self { engine, started: Instant::now(), started_on_the_wall: Timestamp::now(), records: Mutex::default() }
+        Self {
+            engine,
+            started: Instant::now(),
+            started_on_the_wall: Timestamp::now(),
+            records: Mutex::default(),
+            event_due: Notify::new(),
+        }
     }
 
     /// It must know of an HPA too, or no answer is taken to be that HPA's.
@@ -101,6 +109,9 @@ impl Stories {
                 story.record(index, answer.clone(), now, room);
                 let Some(metric) = story.metrics.get_mut(index) else { return };
                 metric.question.log_change(Some(name));
+                if metric.event_schedule.is_due(answer.trouble(), now) {
+                    self.event_due.notify_one();
+                }
                 metric.estimate = current.map(Box::new);
                 // One chart cannot show the waits of two queues, so it is that of the first.
                 let is_first = story.metrics[..index].iter().all(|earlier| earlier.estimate.is_none());

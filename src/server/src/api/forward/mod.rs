@@ -19,7 +19,8 @@ use tidegauge_catalog::ForwardSection;
 use tidegauge_engine::Code;
 use tidegauge_source::{Secret, SettingErrors};
 use tokio::runtime::Handle;
-use tokio::time::{Instant, sleep};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
 
 use self::listing::Listing;
 use self::upstream::{Outgoing, Upstream, UpstreamSettings};
@@ -29,7 +30,6 @@ use super::route::Parameters;
 use super::status::Status;
 
 const LISTING_PERIOD: Duration = Duration::from_secs(10);
-const RELOAD_CHECK_PERIOD: Duration = Duration::from_secs(1);
 const ESCAPED_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'*');
 
 /// Where to pass requests for metrics that are not defined here.
@@ -74,7 +74,7 @@ impl Forward {
 
 /// What outlives a reload of the config.
 pub(super) struct Forwarder {
-    current: Arc<ArcSwap<Forward>>,
+    current: watch::Receiver<Forward>,
     own_token: Option<Secret>,
     /// Calls run where it was started, since a long reply or a secret file that hangs would hold up the API's thread.
     runtime: Handle,
@@ -84,7 +84,7 @@ pub(super) struct Forwarder {
 }
 
 impl Forwarder {
-    pub fn start(current: Arc<ArcSwap<Forward>>, own_token: Option<Secret>) -> Arc<Self> {
+    pub fn start(current: watch::Receiver<Forward>, own_token: Option<Secret>) -> Arc<Self> {
         let forwarder = Arc::new(Self {
             current,
             own_token,
@@ -135,6 +135,7 @@ impl Forwarder {
     /// Follows the upstream's discovery in the background, so that ours never waits for it. The last listing stays
     /// while the upstream is down, and goes when the config names another or none.
     async fn keep_listing_current(self: Arc<Self>, group: Group) {
+        let mut reloads = self.current.clone();
         let mut listed_url = None;
         let mut was_failing = false;
         loop {
@@ -156,10 +157,9 @@ impl Forwarder {
                 }
                 was_failing = outcome.is_err();
             }
-            let due = Instant::now() + LISTING_PERIOD;
-            let is_reloaded = || self.upstream(group).as_ref().map(Arc::as_ptr) != upstream.as_ref().map(Arc::as_ptr);
-            while Instant::now() < due && !is_reloaded() {
-                sleep(RELOAD_CHECK_PERIOD).await;
+            if let Ok(Err(_)) = timeout(LISTING_PERIOD, reloads.changed()).await {
+                // Reloading has stopped, but the upstream is still in use.
+                sleep(LISTING_PERIOD).await;
             }
         }
     }
@@ -171,7 +171,7 @@ impl Forwarder {
     }
 
     pub(super) fn upstream(&self, group: Group) -> Option<Arc<Upstream>> {
-        let forward = self.current.load();
+        let forward = self.current.borrow();
         match group {
             Group::External => forward.external.clone(),
             Group::Custom => forward.custom.clone(),
