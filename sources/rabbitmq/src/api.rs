@@ -121,13 +121,12 @@ impl VirtualHost<'_> {
         when_not_found: &str,
     ) -> Result<T, SourceError> {
         let request = Request::get(self.endpoint.url(path)?, "application/json");
-        let reply = self.endpoint.send(request).await?;
+        let reply = self.endpoint.send_for_at_most(request, MAX_REPLY_MIB).await?;
         if reply.status != StatusCode::OK {
             let path = path.split('?').next().unwrap_or_default();
             let error = refusal(&reply, when_not_found);
             return Err(SourceError::new(error.kind(), format!("{}{path}: {error}", self.endpoint.address())));
         }
-        reply.refuse_larger_than(MAX_REPLY_MIB)?;
         reply.parse(|reply| reply.json()).await?
     }
 }

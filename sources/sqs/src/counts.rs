@@ -32,7 +32,7 @@ impl Counts {
         let body = json!({"QueueUrl": queue, "AttributeNames": [WAITING, IN_FLIGHT, DELAYED]});
         let mut request = Request::get(endpoint.url("")?, CONTENT_TYPE).posting(CONTENT_TYPE, body.to_string());
         request.headers.insert("x-amz-target", HeaderValue::from_static("AmazonSQS.GetQueueAttributes"));
-        match endpoint.send(request).await?.parse(read_document).await? {
+        match endpoint.send_for_at_most(request, MAX_REPLY_MIB).await?.parse(read_document).await? {
             Ok(document) => Ok(Self { queue, attributes: document.attributes }),
             Err(error) => Err(SourceError::new(error.kind(), format!("queue {queue}: {error}"))),
         }
@@ -60,7 +60,6 @@ impl Counts {
 }
 
 fn read_document(reply: &Reply) -> Result<Document, SourceError> {
-    reply.refuse_larger_than(MAX_REPLY_MIB)?;
     if reply.status != StatusCode::OK {
         return Err(aws_error(reply));
     }

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidegauge_kit::client::{Address, Endpoint, NAMESPACE, http_settings, namespace_of};
-use tidegauge_kit::extract::{Aggregate, Extraction, ExtractionKeys, Page};
+use tidegauge_kit::extract::{Aggregate, Extraction, ExtractionKeys, Page, WantedSeries};
 use tidegauge_source::{Arguments, Context, Host, Query, Reading, SettingErrors, Source, SourceError, Timing};
 use tokio::time::{Instant, timeout_at};
 
@@ -135,24 +135,33 @@ impl Http {
         let Some(first) = queries.first() else { return Ok(Vec::new()) };
         let timed_out = |_| SourceError::timeout(self.timeout());
         let deadline = Instant::now() + self.timeout();
-        let download = self.download(first, arguments, deadline);
+        let extractions: Vec<_> = queries.iter().map(|query| query.extraction.clone()).collect();
         let in_request = first.request_placeholders();
         let page = if first.extraction.placeholders().iter().all(|name| in_request.contains(name)) {
-            Arc::new(download.await?)
+            Arc::new(self.download(first, arguments, WantedSeries::of(&extractions, arguments), deadline).await?)
         } else {
             let filled: Vec<_> = in_request.iter().map(|name| arguments.get(name)).collect();
             let request = format!("{:?} {filled:?}", first.shared_call());
             let interval = queries.iter().map(|query| query.interval).fold(first.interval, Duration::min);
+            let download = self.download(first, arguments, None, deadline);
             self.pages.get(request, interval, async { Ok(Arc::new(download.await?.settled())) }).await?
         };
-        let extractions = queries.iter().map(|query| query.extraction.clone()).collect();
         timeout_at(deadline, page.read(extractions, arguments.clone())).await.map_err(timed_out)?
     }
 
-    async fn download(&self, query: &HttpQuery, arguments: &Arguments, deadline: Instant) -> Result<Page, SourceError> {
+    async fn download(
+        &self,
+        query: &HttpQuery,
+        arguments: &Arguments,
+        wanted: Option<WantedSeries>,
+        deadline: Instant,
+    ) -> Result<Page, SourceError> {
         let mut request = query.request.fill(&query.address, query.extraction.accept(), arguments)?;
         request.namespace = namespace_of(arguments).map(str::to_owned);
-        let reply = self.endpoint.call(request).await?;
+        let reply = match wanted {
+            Some(wanted) => self.endpoint.call_parsing(request, wanted).await?.0,
+            None => self.endpoint.call(request).await?,
+        };
         let page = timeout_at(deadline, Page::new(reply, &query.extraction)).await;
         page.map_err(|_| SourceError::timeout(self.timeout()))?
     }

@@ -16,7 +16,7 @@ use url::Url;
 use super::attempt::Extracted;
 use super::round::Round;
 use tidegauge_kit::client::{Address, Reply, Request, Session, refuse_lookalikes};
-use tidegauge_kit::extract::{Extraction, Page};
+use tidegauge_kit::extract::{Extraction, Page, WantedSeries};
 
 /// Only a few pages at a time may grow past this, or a wrong path on many pods would exhaust the memory.
 const SMALL_PAGE_BYTES: usize = 512 << 10;
@@ -120,14 +120,14 @@ impl PageReader {
         };
         let blame = |error: SourceError| SourceError::new(error.kind(), format!("{}: {error}", self.location));
         let mut _permit = None;
-        let download = async {
+        let mut download = async |wanted| {
             let reply;
-            (reply, _permit) = self.download(self.location.on(&pod)?, first.accept()).await.map_err(blame)?;
+            (reply, _permit) = self.download(self.location.on(&pod)?, first.accept(), wanted).await.map_err(blame)?;
             Page::new(reply, first).await
         };
         let (page, arrived_at) = match self.round.upgrade() {
-            Some(round) => round.page(&pod, download).await?,
-            None => (Arc::new(download.await?), Instant::now()),
+            Some(round) => round.page(&pod, download(None)).await?,
+            None => (Arc::new(download(WantedSeries::of(&self.extractions, &self.arguments)).await?), Instant::now()),
         };
         Ok(Extracted { readings: page.read(self.extractions.clone(), self.arguments.clone()).await?, arrived_at })
     }
@@ -137,6 +137,7 @@ impl PageReader {
         &self,
         url: Url,
         accept: &'static str,
+        wanted: Option<WantedSeries>,
     ) -> Result<(Reply, Option<SemaphorePermit<'_>>), SourceError> {
         let mut request = Request::get(url, accept);
         if !self.stays_connected {
@@ -145,7 +146,11 @@ impl PageReader {
         let mut response = self.session.send(request).await?.successful().await?;
         let is_large = response.is_longer_than(SMALL_PAGE_BYTES).await?;
         let permit = if is_large { self.large_pages.acquire().await.ok() } else { None };
-        Ok((response.whole().await?, permit))
+        let reply = match wanted {
+            Some(wanted) => response.parsing(wanted).await?.0,
+            None => response.whole().await?,
+        };
+        Ok((reply, permit))
     }
 }
 

@@ -11,7 +11,7 @@ use tidegauge_source::{Host, Period, Secret, SettingErrors, SourceError};
 use url::Url;
 
 use super::address::shown;
-use super::{Address, Client, ClientSettings, Reply, Request, Response, Signer, is_secret_parameter};
+use super::{Address, Client, ClientSettings, EarlyParser, Reply, Request, Response, Signer, is_secret_parameter};
 use crate::tls::TlsSettings;
 
 /// A server to call over HTTP.
@@ -129,16 +129,28 @@ impl Endpoint {
         self.exchange(request, Response::whole).await
     }
 
+    /// Internal. [`Self::call`], with a parser for a reply that turns out to be large.
+    #[doc(hidden)]
+    pub async fn call_parsing<P: EarlyParser>(&self, request: Request, parser: P) -> Result<(Reply, P), SourceError> {
+        self.exchange(request, async |response: Response| response.successful().await?.parsing(parser).await).await
+    }
+
+    /// Internal. [`Self::send`] for a reply that is small by nature.
+    #[doc(hidden)]
+    pub async fn send_for_at_most(&self, request: Request, mebibytes: usize) -> Result<Reply, SourceError> {
+        self.exchange(request, |response| response.of_at_most(mebibytes).whole()).await
+    }
+
     /// [`Self::send`] for a GET of [`Self::url`].
     pub async fn get(&self, path_and_query: &str, headers: HeaderMap) -> Result<Reply, SourceError> {
         self.send(Request { headers, ..Request::get(self.url(path_and_query)?, "") }).await
     }
 
-    async fn exchange<F: Future<Output = Result<Reply, SourceError>>>(
+    async fn exchange<T, F: Future<Output = Result<T, SourceError>>>(
         &self,
         request: Request,
         read: impl FnOnce(Response) -> F,
-    ) -> Result<Reply, SourceError> {
+    ) -> Result<T, SourceError> {
         let place = shown(&request.url);
         let work = async {
             let mut guard = PoolGuard { client: &self.client, was_answered: false };

@@ -43,7 +43,7 @@ pub use self::{
     lookalikes::refuse_lookalikes,
     pin::{NAMESPACE, namespace_of},
     redactor::{Redactor, is_secret_parameter},
-    response::Response,
+    response::{EarlyParser, Response},
     session::{Client, Session},
     settings::checked_timeout,
 };

@@ -14,18 +14,29 @@ use super::redactor::Redactor;
 use super::{bad_reply, failure, html, not_json};
 
 /// Counted after decompression.
-const MAX_REPLY_BYTES: usize = 64 << 20;
+const MAX_REPLY_MIB: usize = 64;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 /// Parsing more than this would hold up the other tasks of the thread for milliseconds.
 const MAX_BYTES_PARSED_IN_PLACE: usize = 256 << 10;
+/// How much of a body arrives before an [`EarlyParser`] gets it.
+const BATCH_BYTES: usize = 256 << 10;
+
+/// Internal. It parses a large body while that arrives.
+pub trait EarlyParser: Send + 'static {
+    /// Removes from `body` what it no longer needs as text. Returns the bytes of memory that it has gained by that.
+    fn take_from(&mut self, body: &mut Vec<u8>) -> usize;
+}
 
 /// Internal. A response whose body is still to come.
 pub struct Response {
     inner: reqwest::Response,
     redactor: Redactor,
+    max_bytes: usize,
     received: usize,
     /// What has been kept of it so far.
     body: Vec<u8>,
+    /// What an [`EarlyParser`] holds. The lease covers it too.
+    parsed_bytes: usize,
     lease: Lease,
 }
 
@@ -43,7 +54,13 @@ pub struct Reply {
 
 impl Response {
     pub(super) fn new(inner: reqwest::Response, redactor: Redactor) -> Self {
-        Self { inner, redactor, received: 0, body: Vec::new(), lease: Meter::current().budget().lease() }
+        let lease = Meter::current().budget().lease();
+        Self { inner, redactor, max_bytes: MAX_REPLY_MIB << 20, received: 0, body: Vec::new(), parsed_bytes: 0, lease }
+    }
+
+    /// For a reply that is small by nature. Parsed JSON can take many times the size of its text.
+    pub(super) fn of_at_most(self, mebibytes: usize) -> Self {
+        Self { max_bytes: mebibytes << 20, ..self }
     }
 
     /// Turns a status other than success into an error that quotes the backend.
@@ -69,8 +86,8 @@ impl Response {
         let chunk = self.inner.chunk().await.map_err(|error| failure::of_transport(&error))?;
         self.received += chunk.as_ref().map_or(0, Bytes::len);
         let still_announced = self.inner.content_length().unwrap_or(0);
-        if still_announced.saturating_add(self.received as u64) > MAX_REPLY_BYTES as u64 {
-            let message = format!("the reply is larger than {} MiB; ask for less", MAX_REPLY_BYTES >> 20);
+        if still_announced.saturating_add(self.received as u64) > self.max_bytes as u64 {
+            let message = format!("the reply is larger than {} MiB; ask for less", self.max_bytes >> 20);
             return Err(SourceError::new(ErrorKind::TooLarge, message));
         }
         Ok(chunk)
@@ -89,22 +106,51 @@ impl Response {
     /// Reads the rest of the body. A large one may have to wait for memory.
     pub async fn whole(mut self) -> Result<Reply, SourceError> {
         while let Some(chunk) = self.chunk().await? {
-            let length = self.body.len() + chunk.len();
-            if length > self.body.capacity() {
-                let capacity = match self.inner.content_length() {
-                    Some(still_announced) => length + still_announced as usize,
-                    None => MAX_REPLY_BYTES.min(length + length / 4),
-                };
-                let more = capacity.saturating_sub(self.lease.bytes());
-                Meter::current().grow(&mut self.lease, more).await?;
-                self.body.reserve_exact(capacity - self.body.len());
-            }
-            self.body.extend_from_slice(&chunk);
+            self.keep(&chunk, self.inner.content_length().map(|announced| announced as usize)).await?;
         }
-        let Self { mut inner, redactor, mut body, mut lease, .. } = self;
+        Ok(self.into_reply())
+    }
+
+    /// [`Self::whole`], but the reply's body is only what `parser` has left of it.
+    pub async fn parsing<P: EarlyParser>(mut self, mut parser: P) -> Result<(Reply, P), SourceError> {
+        let mut next_batch_at = BATCH_BYTES;
+        while let Some(chunk) = self.chunk().await? {
+            self.keep(&chunk, None).await?;
+            if self.body.len() < next_batch_at {
+                continue;
+            }
+            let parse = move || {
+                let gained = parser.take_from(&mut self.body);
+                (self, parser, gained)
+            };
+            let gained;
+            (self, parser, gained) = Meter::current().offload(parse).await?;
+            Meter::current().grow(&mut self.lease, gained).await?;
+            self.parsed_bytes += gained;
+            // What is left may be gone through again, so the batches grow with it.
+            next_batch_at = self.body.len() + self.body.len().max(BATCH_BYTES);
+        }
+        Ok((self.into_reply(), parser))
+    }
+
+    /// `still_to_keep` is how much will follow, if that is known.
+    async fn keep(&mut self, chunk: &[u8], still_to_keep: Option<usize>) -> Result<(), SourceError> {
+        let length = self.body.len() + chunk.len();
+        if length > self.body.capacity() {
+            let capacity = self.max_bytes.min(length + still_to_keep.unwrap_or(length / 4));
+            let more = (self.parsed_bytes + capacity).saturating_sub(self.lease.bytes());
+            Meter::current().grow(&mut self.lease, more).await?;
+            self.body.reserve_exact(capacity - self.body.len());
+        }
+        self.body.extend_from_slice(chunk);
+        Ok(())
+    }
+
+    fn into_reply(self) -> Reply {
+        let Self { mut inner, redactor, mut body, parsed_bytes, mut lease, .. } = self;
         body.shrink_to_fit();
-        lease.shrink_to(body.len());
-        Ok(Reply { status: inner.status(), headers: std::mem::take(inner.headers_mut()), body, redactor, lease })
+        lease.shrink_to(parsed_bytes + body.len());
+        Reply { status: inner.status(), headers: std::mem::take(inner.headers_mut()), body, redactor, lease }
     }
 }
 
@@ -120,15 +166,6 @@ impl Reply {
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, SourceError> {
         let text = self.text()?;
         serde_json::from_str(&text).map_err(|error| not_json(&text, &error))
-    }
-
-    /// Internal. For a reply that is small by nature. Parsed JSON can take many times the size of its text.
-    #[doc(hidden)]
-    pub fn refuse_larger_than(&self, mebibytes: usize) -> Result<(), SourceError> {
-        if self.body.len() > mebibytes << 20 {
-            return Err(SourceError::new(ErrorKind::TooLarge, format!("the reply is larger than {mebibytes} MiB")));
-        }
-        Ok(())
     }
 
     /// Masks the request's secrets in `text`. Use it on any part of the reply that goes into an error or a warning.

@@ -6,6 +6,7 @@ mod line;
 mod near_miss;
 mod selector;
 mod selector_syntax;
+mod sieve;
 #[cfg(test)]
 mod tests;
 
@@ -18,6 +19,7 @@ use tidegauge_source::{ErrorKind, Labels, Reading, Sample, SourceError, text};
 pub use line::MAX_LABELS;
 use line::{Line, Series};
 pub use selector::{SeriesSelector, SeriesTemplate};
+pub use sieve::Sieve;
 
 /// The classic format comes first: it is what users see with `curl`, and some libraries rename counters in the other.
 pub const ACCEPT: &str = "text/plain;version=0.0.4,application/openmetrics-text;version=1.0.0;q=0.5,*/*;q=0.1";

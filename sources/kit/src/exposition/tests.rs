@@ -189,6 +189,22 @@ fn quoted(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
 }
 
+fn sieved(page: &[u8], selector: &str, piece_bytes: usize) -> Vec<u8> {
+    let selector = SeriesTemplate::parse("series", selector).unwrap().fill(&Arguments::default()).unwrap();
+    let (mut sieve, mut kept) = (Sieve::default(), Vec::new());
+    for piece in page.chunks(piece_bytes) {
+        kept.extend_from_slice(piece);
+        sieve.apply(&mut kept, &[&selector]);
+    }
+    kept
+}
+
+#[test]
+fn the_sieve_keeps_one_line_of_each_name_that_nobody_wants() {
+    let page = b"# TYPE b gauge\nb{n=\"1\"} 1\nb{n=\"2\"} 2\nb 3\na{n=\"1\"} 4\na 5\nb 6\nb 7";
+    assert_eq!(sieved(page, "a", 5), b"# TYPE b gauge\nb{n=\"1\"} 1\n\n\na{n=\"1\"} 4\na 5\nb 6\nb 7");
+}
+
 /// A page of series named `a` and `ab`, and the samples of `a`.
 fn any_page() -> impl Strategy<Value = (String, Vec<Sample>)> {
     let labels = btree_map("[a-c][a-c_0-9]{0,2}", r#"[ab"\\n\n{},=# é<]{1,6}"#, 0..4);
@@ -213,6 +229,23 @@ proptest! {
     #[test]
     fn what_is_written_is_read((page, samples) in any_page()) {
         prop_assert_eq!(read_one(&page, "a").unwrap().samples, samples);
+    }
+
+    #[test]
+    fn a_sieved_page_reads_as_the_whole_one(
+        (page, _) in any_page(),
+        edits in vec((any::<prop::sample::Index>(), prop::sample::select(b"\n\r #{a".to_vec())), 0..2),
+        cut in prop::option::of(any::<prop::sample::Index>()),
+        selector in prop::sample::select(vec!["a", "ab", "abc", "a{line='x'}", "{__name__=~'ab?'}"]),
+        piece_bytes in 1..80_usize,
+    ) {
+        let mut page = page.into_bytes();
+        for (place, byte) in edits {
+            page.insert(place.index(page.len() + 1), byte);
+        }
+        page.truncate(cut.map_or(page.len(), |cut| cut.index(page.len() + 1)));
+        let none = Arguments::default();
+        prop_assert_eq!(read_with(&sieved(&page, selector, piece_bytes), selector, &none), read_with(&page, selector, &none));
     }
 
     #[test]

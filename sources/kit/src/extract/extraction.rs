@@ -122,13 +122,7 @@ pub(super) fn read_all<'a>(
     document: impl Fn() -> Result<&'a Node, SourceError>,
     arguments: &Arguments,
 ) -> Vec<Result<Reading, SourceError>> {
-    let selectors: Vec<_> = extractions
-        .iter()
-        .filter_map(|extraction| match &extraction.0 {
-            Format::Series(series) => Some(series.fill(arguments)),
-            Format::Json(_) => None,
-        })
-        .collect();
+    let selectors: Vec<_> = selectors_of(extractions.iter().copied(), arguments).collect();
     let mut series = read_series(&selectors.iter().flatten().map(Arc::as_ref).collect::<Vec<_>>(), reply).into_iter();
     let mut selectors = selectors.into_iter();
     let mut read = |extraction: &Extraction| match &extraction.0 {
@@ -139,6 +133,17 @@ pub(super) fn read_all<'a>(
         }
     };
     extractions.iter().map(|extraction| without_secrets(read(extraction), reply)).collect()
+}
+
+/// One for each extraction that reads series.
+pub(super) fn selectors_of<'a>(
+    extractions: impl Iterator<Item = &'a Extraction>,
+    arguments: &Arguments,
+) -> impl Iterator<Item = Result<Arc<SeriesSelector>, SourceError>> {
+    extractions.filter_map(|extraction| match &extraction.0 {
+        Format::Series(series) => Some(series.fill(arguments)),
+        Format::Json(_) => None,
+    })
 }
 
 fn read_series(selectors: &[&SeriesSelector], reply: &Reply) -> Vec<Result<Reading, SourceError>> {

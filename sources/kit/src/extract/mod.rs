@@ -2,6 +2,7 @@
 
 mod extraction;
 mod page;
+mod wanted;
 
 // Internal.
 #[doc(hidden)]
@@ -11,4 +12,4 @@ pub use self::extraction::{Extraction, ExtractionKeys, apply};
 #[doc(inline)]
 pub use self::json::Aggregate;
 #[doc(hidden)]
-pub use self::page::Page;
+pub use self::{page::Page, wanted::WantedSeries};

@@ -1,6 +1,7 @@
 //! Calls to Prometheus's HTTP API.
 
 mod annotations;
+mod early;
 mod reply;
 
 use std::time::Duration;
@@ -8,6 +9,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tidegauge_source::{ErrorKind, Period, Reading, SettingErrors, SourceError};
 
+use self::early::EarlySeries;
 use crate::client::{Address, ClientSettings, Endpoint, Reply, Request, not_json, pin};
 
 /// Proxies refuse URLs from about 8 KiB. Below this a query goes by GET, which is all that some of them allow.
@@ -44,18 +46,18 @@ impl Api {
         namespace: Option<&str>,
     ) -> Result<Reading, SourceError> {
         let allow_partial = self.allow_partial;
-        let parse = move |reply: &Reply| reply::reading(reply, allow_partial);
-        self.call(server, "query", &[("query", &promql)], namespace, parse).await
+        let request = self.request(server, "query", &[("query", &promql)], namespace)?;
+        let (reply, early) = server.call_parsing(request, EarlySeries::default()).await?;
+        parse(server, reply, move |reply| reply::reading(reply, early.samples, allow_partial)).await
     }
 
-    async fn call<T: Send + 'static>(
+    fn request(
         &self,
         server: &Endpoint,
         endpoint: &str,
         form: &[(&str, &str)],
         namespace: Option<&str>,
-        parse: impl FnOnce(&Reply) -> Result<T, SourceError> + Send + 'static,
-    ) -> Result<T, SourceError> {
+    ) -> Result<Request, SourceError> {
         let mut filled = Vec::new();
         for (name, value) in &self.parameters {
             filled.push((name, pin::fill(value, namespace)?));
@@ -70,9 +72,16 @@ impl Api {
             Request::get(url(&parameters)?, JSON).posting("application/x-www-form-urlencoded", form)
         };
         request.namespace = namespace.map(str::to_owned);
-        let parsed = server.call(request).await?.parse(parse).await?;
-        parsed.map_err(|error| SourceError::new(error.kind(), format!("{}: {error}", server.address())))
+        Ok(request)
     }
+}
+
+async fn parse<T: Send + 'static>(
+    server: &Endpoint,
+    reply: Reply,
+    read: impl FnOnce(&Reply) -> Result<T, SourceError> + Send + 'static,
+) -> Result<T, SourceError> {
+    reply.parse(read).await?.map_err(|error| SourceError::new(error.kind(), format!("{}: {error}", server.address())))
 }
 
 /// Calls `/api/v1/ENDPOINT` of the Prometheus at `url`, which may hold credentials, and returns the reply's `data`.
@@ -93,5 +102,6 @@ pub async fn prometheus_api(
         let (data, _) = reply::open::<&serde_json::value::RawValue>(reply, &text, false)?;
         serde_json::from_str(data.get()).map_err(|error| not_json(&text, &error))
     };
-    Api::default().call(&server, endpoint, parameters, None, data).await
+    let reply = server.call(Api::default().request(&server, endpoint, parameters, None)?).await?;
+    parse(&server, reply, data).await
 }

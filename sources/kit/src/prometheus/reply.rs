@@ -45,12 +45,24 @@ struct Data<'a> {
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 #[derive(Deserialize)]
-struct Series<'a> {
+pub(super) struct Series<'a> {
     #[serde(default, deserialize_with = "labels")]
     metric: Labels,
     #[serde(borrow)]
     value: Option<(IgnoredAny, Text<'a>)>,
     histogram: Option<IgnoredAny>,
+}
+
+impl Series<'_> {
+    pub fn into_sample(self) -> Result<Sample, SourceError> {
+        match self.value {
+            Some((_, value)) => Ok(Sample::new(self.metric, number(&value)?)),
+            None if self.histogram.is_some() => {
+                Err(bad_reply("the query gives a native histogram; wrap it in histogram_quantile or histogram_count"))
+            }
+            None => Err(bad_reply("a series in the reply has no value")),
+        }
+    }
 }
 
 /// The `data` of a successful reply, and a reading that has its warnings and no sample yet.
@@ -95,13 +107,14 @@ pub(super) fn open<'a, D: Deserialize<'a>>(
     Ok((envelope.data.ok_or_else(|| bad_reply("the reply has no data field"))?, annotated))
 }
 
-pub(super) fn reading(reply: &Reply, allow_partial: bool) -> Result<Reading, SourceError> {
+/// `early` are the series that were taken out of the reply while it arrived.
+pub(super) fn reading(reply: &Reply, early: Vec<Sample>, allow_partial: bool) -> Result<Reading, SourceError> {
     let text = reply.text()?;
     let (data, annotated) = open::<Data>(reply, &text, allow_partial)?;
     let result = data.result.get();
     let reading = match data.result_type.as_str() {
         "vector" if result == "null" => Reading::default(),
-        "vector" => vector(result)?,
+        "vector" => vector(result, early)?,
         "scalar" => {
             let (_, value): (IgnoredAny, Text) =
                 serde_json::from_str(result).map_err(|error| not_json(result, &error))?;
@@ -120,8 +133,8 @@ fn number(Text(text): &Text) -> Result<f64, SourceError> {
     text.parse().map_err(|_| bad_reply("a sample's value is not a number"))
 }
 
-fn vector(result: &str) -> Result<Reading, SourceError> {
-    let mut collector = Collector { reading: Reading::default(), error: None };
+fn vector(result: &str, early: Vec<Sample>) -> Result<Reading, SourceError> {
+    let mut collector = Collector { reading: Reading { samples: early, ..Reading::default() }, error: None };
     if let Err(cause) = serde_json::Deserializer::from_str(result).deserialize_seq(&mut collector) {
         return Err(collector.error.unwrap_or_else(|| not_json(result, &cause)));
     }
@@ -138,18 +151,6 @@ struct Collector {
     error: Option<SourceError>,
 }
 
-impl Collector {
-    fn add(&mut self, series: Series) -> Result<(), SourceError> {
-        match series.value {
-            Some((_, value)) => self.reading.push(Sample::new(series.metric, number(&value)?)),
-            None if series.histogram.is_some() => {
-                Err(bad_reply("the query gives a native histogram; wrap it in histogram_quantile or histogram_count"))
-            }
-            None => Err(bad_reply("a series in the reply has no value")),
-        }
-    }
-}
-
 impl<'de> Visitor<'de> for &mut Collector {
     type Value = ();
 
@@ -158,8 +159,8 @@ impl<'de> Visitor<'de> for &mut Collector {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
-        while let Some(series) = list.next_element()? {
-            if let Err(error) = self.add(series) {
+        while let Some(series) = list.next_element::<Series>()? {
+            if let Err(error) = series.into_sample().and_then(|sample| self.reading.push(sample)) {
                 self.error = Some(error);
                 return Err(de::Error::custom("refused"));
             }
@@ -203,14 +204,40 @@ impl<'de> Visitor<'de> for LabelsVisitor {
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
-    use serde_json::json;
+    use serde_json::{Value, json};
 
+    use super::super::early::EarlySeries;
     use super::*;
+    use crate::client::EarlyParser;
 
     fn read(body: &[u8]) -> Result<Reading, SourceError> {
+        read_rest(body.into(), Vec::new())
+    }
+
+    fn read_rest(body: Vec<u8>, early: Vec<Sample>) -> Result<Reading, SourceError> {
         let (status, headers, redactor) = Default::default();
         let lease = tidegauge_source::budget::Budget::of_process().lease();
-        reading(&Reply { status, headers, body: body.into(), redactor, lease }, false)
+        reading(&Reply { status, headers, body, redactor, lease }, early, false)
+    }
+
+    /// Also returns how many series were taken early.
+    fn read_in_pieces(body: &[u8], piece_bytes: usize) -> (Result<Reading, SourceError>, usize) {
+        let (mut early, mut rest) = (EarlySeries::default(), Vec::new());
+        for piece in body.chunks(piece_bytes) {
+            rest.extend_from_slice(piece);
+            early.take_from(&mut rest);
+        }
+        let taken = early.samples.len();
+        (read_rest(rest, early.samples), taken)
+    }
+
+    /// Some of its series may be the same, or have no number.
+    fn any_reply() -> impl Strategy<Value = Value> {
+        let series = (r#"[a"\\,{}\]é]{0,3}"#, prop_oneof![9 => "[0-9]{1,3}", 1 => "x"])
+            .prop_map(|(pod, value)| json!({"metric": {"pod": pod}, "value": [1, value]}));
+        (prop::collection::vec(series, 0..6), any::<bool>()).prop_map(|(result, is_partial)| {
+            json!({"status": "success", "isPartial": is_partial, "data": {"resultType": "vector", "result": result}, "warnings": ["w"]})
+        })
     }
 
     proptest! {
@@ -226,6 +253,28 @@ mod tests {
             let expected = series.into_iter().map(|(pod, value)| Sample::new(Labels::from_iter([("pod", pod)]), value));
             prop_assert_eq!(read(body.as_bytes()).unwrap().samples, expected.collect::<Vec<_>>());
             prop_assert!(read(&body.as_bytes()[..cut.index(body.len())]).is_err());
+        }
+
+        #[test]
+        fn all_series_but_the_last_are_read_while_they_arrive(reply in any_reply(), is_pretty: bool, piece_bytes in 1..80_usize) {
+            let body = if is_pretty { format!("{reply:#}") } else { reply.to_string() };
+            let (outcome, taken) = read_in_pieces(body.as_bytes(), piece_bytes);
+            if let Ok(reading) = &outcome {
+                prop_assert_eq!(taken, reading.samples.len().saturating_sub(1));
+            }
+            prop_assert_eq!(outcome, read(body.as_bytes()));
+        }
+
+        #[test]
+        fn a_damaged_reply_gives_the_same_however_it_arrives(
+            reply in any_reply(),
+            (place, removed, inserted) in (any::<prop::sample::Index>(), prop_oneof![0..3_usize, Just(999)], r#"[,"{}\[\] 1]?"#),
+            piece_bytes in 1..80_usize,
+        ) {
+            let mut body = reply.to_string().into_bytes();
+            let start = place.index(body.len());
+            body.splice(start..body.len().min(start + removed), inserted.bytes());
+            prop_assert_eq!(read_in_pieces(&body, piece_bytes).0, read(&body));
         }
 
         #[test]

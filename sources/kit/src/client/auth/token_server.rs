@@ -57,8 +57,7 @@ impl TokenServer {
         let exchange = async {
             let response = self.pool(host)?.send(&request).await?;
             let redactor = Redactor::default().with(secrets.into_iter().chain(self.address.query_values()));
-            let reply = Response::new(response, redactor).whole().await?;
-            reply.refuse_larger_than(MAX_REPLY_MIB)?;
+            let reply = Response::new(response, redactor).of_at_most(MAX_REPLY_MIB).whole().await?;
             read(&reply)
         };
         exchange.await.map_err(|error| SourceError::new(error.kind(), format!("{}: {error}", self.address)))
