@@ -26,7 +26,9 @@ mod subject;
 
 use std::fmt;
 
+use tidegauge_source::budget::{Budget, Meter};
 use tidegauge_source::{Registry, Source};
+use tokio::sync::Semaphore;
 
 pub use fixture::Fixture;
 use load::Kind;
@@ -109,4 +111,10 @@ impl Suite {
         }
         failures
     }
+}
+
+/// Internal. Runs `fetch` as a call of a team that has so many bytes of memory.
+#[doc(hidden)]
+pub async fn with_memory<F: Future>(bytes: usize, fetch: F) -> F::Output {
+    Meter::new(Budget::of_process().for_team(bytes), Semaphore::new(1).into()).scope(fetch).await
 }

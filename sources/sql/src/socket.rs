@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll, ready};
 
+use tidegauge_source::budget::Meter;
 use tidegauge_source::{ErrorKind, SourceError};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
@@ -20,9 +21,9 @@ impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
 /// The bytes that a connection has received during the current reading.
 #[derive(Clone, Default)]
-pub(crate) struct Meter(Arc<AtomicUsize>);
+pub(crate) struct ByteCount(Arc<AtomicUsize>);
 
-impl Meter {
+impl ByteCount {
     pub fn reset(&self) {
         self.0.store(0, Ordering::Relaxed);
     }
@@ -30,18 +31,18 @@ impl Meter {
 
 pub struct Socket {
     stream: Box<dyn Stream>,
-    meter: Meter,
+    received: ByteCount,
 }
 
 impl Socket {
-    pub(crate) fn new(stream: TcpStream, meter: Meter) -> Self {
-        Self { stream: Box::new(stream), meter }
+    pub(crate) fn new(stream: TcpStream, received: ByteCount) -> Self {
+        Self { stream: Box::new(stream), received }
     }
 
     /// Call it once the server has agreed to TLS.
     pub async fn encrypt(self, tls: &Encryption) -> Result<Self, SourceError> {
         match tls.start(self.stream).await {
-            Ok(stream) => Ok(Self { stream: Box::new(stream), meter: self.meter }),
+            Ok(stream) => Ok(Self { stream: Box::new(stream), received: self.received }),
             Err(error) => Err(io_failure(&error)),
         }
     }
@@ -49,13 +50,14 @@ impl Socket {
 
 impl AsyncRead for Socket {
     fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
-        if self.meter.0.load(Ordering::Relaxed) > MAX_REPLY_MIB << 20 {
+        if self.received.0.load(Ordering::Relaxed) > MAX_REPLY_MIB << 20 {
             return Poll::Ready(Err(io::ErrorKind::QuotaExceeded.into()));
         }
         let before = buffer.filled().len();
         ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
-        self.meter.0.fetch_add(buffer.filled().len() - before, Ordering::Relaxed);
-        Poll::Ready(Ok(()))
+        let arrived = buffer.filled().len() - before;
+        self.received.0.fetch_add(arrived, Ordering::Relaxed);
+        Poll::Ready(Meter::charge(arrived).map_err(io::Error::other))
     }
 }
 
@@ -75,6 +77,9 @@ impl AsyncWrite for Socket {
 
 /// One steady line for an error of a [`Socket`], or of a parser that reads from one.
 pub fn io_failure(error: &io::Error) -> SourceError {
+    if let Some(refusal) = error.get_ref().and_then(|cause| cause.downcast_ref::<SourceError>()) {
+        return refusal.clone();
+    }
     if let Some(cause) = tidegauge_kit::tls::explain_io(error) {
         return SourceError::new(ErrorKind::Unreachable, cause);
     }

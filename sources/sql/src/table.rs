@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use tidegauge_source::budget::Meter;
 use tidegauge_source::text::{list_some, one_line};
 use tidegauge_source::{ErrorKind, Labels, MAX_SAMPLES, Reading, Sample, SourceError};
 
@@ -46,6 +47,8 @@ impl Table {
         if self.memory_bytes > MAX_MEMORY_BYTES {
             return Err(too_large("too many labels"));
         }
+        // The text of its cells was counted when it arrived.
+        Meter::charge(row.len() * OVERHEAD_BYTES_PER_CELL)?;
         self.rows.push(row);
         Ok(())
     }

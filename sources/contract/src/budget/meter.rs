@@ -33,8 +33,8 @@ struct Inner {
 }
 
 struct State {
-    /// For the samples that the call has made so far.
-    samples: Lease,
+    /// For what the call keeps until its end, such as its samples.
+    kept: Lease,
     waiting_leases: usize,
     shortage: Option<Shortage>,
     as_of: Option<Instant>,
@@ -47,7 +47,7 @@ pub fn is_abandoned() -> bool {
 
 impl Meter {
     pub fn new(budget: Arc<Budget>, threads: Arc<Semaphore>) -> Self {
-        let state = State { samples: budget.lease(), waiting_leases: 0, shortage: None, as_of: None };
+        let state = State { kept: budget.lease(), waiting_leases: 0, shortage: None, as_of: None };
         Self(Arc::new(Inner { budget, threads, state: Mutex::new(state) }))
     }
 
@@ -57,11 +57,11 @@ impl Meter {
         CURRENT.try_with(Self::clone).unwrap_or_else(outside)
     }
 
-    /// Counts `bytes` of samples until the call at hand ends.
+    /// Counts `bytes` until the call at hand ends.
     pub fn charge(bytes: usize) -> Result<(), SourceError> {
         let charge = |meter: &Self| {
             let mut state = meter.0.state.lock();
-            state.samples.try_grow(bytes).inspect_err(|shortage| state.shortage = Some(*shortage))
+            state.kept.try_grow(bytes).inspect_err(|shortage| state.shortage = Some(*shortage))
         };
         Ok(CURRENT.try_with(charge).unwrap_or(Ok(()))?)
     }
@@ -118,7 +118,7 @@ impl Meter {
     /// Ends the count of [`Self::charge`], and returns the budget that refused the call or kept it waiting.
     pub fn finish(&self) -> Option<Shortage> {
         let mut state = self.0.state.lock();
-        state.samples.shrink_to(0);
+        state.kept.shrink_to(0);
         if state.shortage.is_none() && state.waiting_leases > 0 {
             return Some(self.0.budget.shortage());
         }

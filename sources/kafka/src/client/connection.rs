@@ -8,6 +8,7 @@ use kafka_protocol::messages::api_versions_response::ApiVersion;
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Encodable, HeaderVersion};
 use tidegauge_kit::tls::{Encryption, explain_io};
+use tidegauge_source::budget::{Lease, Meter};
 use tidegauge_source::{ErrorKind, Host, SourceError};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -19,6 +20,8 @@ use super::refusal::check;
 use super::requests::Request;
 
 const MAX_REPLY_BYTES: u32 = 8 << 20;
+/// A reply and what is parsed of it take about this many times its length.
+const MEMORY_PER_BYTE: usize = 5;
 /// Reconnecting now and then follows a name that has moved. Brokers close a connection that is idle for ten minutes.
 const LIFETIME: Duration = Duration::from_secs(300);
 /// How a TLS alert begins.
@@ -90,7 +93,7 @@ impl Connection {
             .map_err(|error| SourceError::new(ErrorKind::Rejected, format!("cannot write the request: {error}")))?;
 
         self.send(&message).await.map_err(|_| self.lost())?;
-        let mut reply = self.receive().await?;
+        let (mut reply, _lease) = self.receive().await?;
         match decode::<ResponseHeader>(&mut reply, R::Response::header_version(version)) {
             Some(header) if header.correlation_id == self.correlation_id => {
                 decode(&mut reply, version).ok_or_else(|| self.garbled())
@@ -105,7 +108,7 @@ impl Connection {
         self.stream.flush().await
     }
 
-    async fn receive(&mut self) -> Result<Bytes, SourceError> {
+    async fn receive(&mut self) -> Result<(Bytes, Lease), SourceError> {
         let length = self.stream.read_u32().await.map_err(|_| self.lost())?;
         if !self.is_encrypted && length.to_be_bytes().starts_with(&TLS_ALERT) {
             return Err(self.lost());
@@ -115,9 +118,12 @@ impl Connection {
             let message = format!("the reply of {broker} is larger than {limit} MiB, or that is no Kafka broker");
             return Err(SourceError::new(ErrorKind::TooLarge, message));
         }
+        let meter = Meter::current();
+        let mut lease = meter.budget().lease();
+        meter.grow(&mut lease, MEMORY_PER_BYTE * length as usize).await?;
         let mut reply = vec![0; length as usize];
         self.stream.read_exact(&mut reply).await.map_err(|_| self.lost())?;
-        Ok(reply.into())
+        Ok((reply.into(), lease))
     }
 
     /// Whether a close shows as a reset, an end of file or a TLS alert is a race, so all get the same words.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::ApiKey;
 use serde_json::json;
-use tidegauge_conformance::Fixture;
+use tidegauge_conformance::{Fixture, with_memory};
 use tidegauge_lab::{free_port, scratch};
 use tidegauge_source::{Arguments, ErrorKind, Measure, Query, Source};
 use tokio::net::TcpListener;
@@ -25,6 +25,14 @@ async fn conforms() {
         .failing(keys(ORDERS, json!({"topic": "misspelt"})))
         .oversized(keys(ORDERS, json!({"topic": "oversized"})));
     tidegauge_conformance::check::<tidegauge_kafka::Kafka>(&fixture).await;
+}
+
+#[tokio::test]
+async fn a_reply_needs_room_in_the_budget() {
+    let broker = StandIn::start().await;
+    let reader = Reader::new(broker.settings());
+    assert_says(with_memory(100, reader.error(&lag(ORDERS))).await, "no room");
+    assert!(with_memory(100_000, reader.read(&lag(ORDERS))).await.is_ok());
 }
 
 #[tokio::test]

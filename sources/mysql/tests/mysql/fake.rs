@@ -1,6 +1,7 @@
 //! Replies that no sound server sends.
 
 use serde_json::{Value, json};
+use tidegauge_conformance::with_memory;
 use tidegauge_lab::{scratch, write_file};
 use tidegauge_source::{ErrorKind, SourceError};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -55,6 +56,16 @@ async fn exchange(tls: Value, replies: &[&[&[u8]]]) -> (Result<Vec<String>, Sour
 /// A sound login and preparation, and then `result`.
 async fn read_result(result: &[&[u8]]) -> Result<Vec<String>, SourceError> {
     exchange(Value::Null, &[&[OK], &[OK], &[OK], &[PREPARED, COLUMN, END], result, &[OK]]).await.0
+}
+
+#[tokio::test]
+async fn the_bytes_and_the_rows_of_a_result_need_room_in_the_budget() {
+    let row: &[u8] = &[0, 0, 42, 0, 0, 0, 0, 0, 0, 0];
+    let one_row = [&[1], COLUMN, END, row, END];
+    let many_rows = [&one_row[..3], &[row; 100], &[END]].concat();
+    assert!(with_memory(5000, read_result(&one_row)).await.is_ok());
+    assert_says(with_memory(5000, read_result(&many_rows)).await.unwrap_err(), "no room");
+    assert_says(with_memory(50, read_result(&one_row)).await.unwrap_err(), "no room");
 }
 
 #[tokio::test]

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tidegauge_kit::tls::Tls;
+use tidegauge_source::budget::{Lease, Meter};
 use tidegauge_source::{ErrorKind, SourceError};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::Instant;
@@ -54,8 +55,9 @@ impl Connection {
             opened: Instant::now(),
         };
         connection.send(&[ClientOp::Connect { connect }, ClientOp::Ping]).await?;
+        let mut lease = Meter::current().budget().lease();
         loop {
-            match connection.receive().await? {
+            match connection.receive(&mut lease).await? {
                 ServerOp::Pong => return Ok(connection),
                 ServerOp::Error { error } => return Err(connection.refused_login(error)),
                 _ => {}
@@ -88,8 +90,9 @@ impl Connection {
         operations.push(ClientOp::Publish { message });
         self.send(&operations).await?;
 
+        let mut lease = Meter::current().budget().lease();
         let message = loop {
-            match self.receive().await? {
+            match self.receive(&mut lease).await? {
                 ServerOp::Message { message } if message.base.subject == inbox => break message,
                 ServerOp::Error { error } => return Err(self.refused_request(error, subject)),
                 _ => {}
@@ -110,17 +113,17 @@ impl Connection {
     }
 
     /// It answers the server's pings on the way.
-    async fn receive(&mut self) -> Result<ServerOp, SourceError> {
+    async fn receive(&mut self, lease: &mut Lease) -> Result<ServerOp, SourceError> {
         loop {
             match self.decoder.decode().map_err(|_| garbled(&self.server))? {
                 Some(ServerOp::Ping) => self.send(&[ClientOp::Pong]).await?,
                 Some(operation) => return Ok(operation),
-                None => self.read_more().await?,
+                None => self.read_more(lease).await?,
             }
         }
     }
 
-    async fn read_more(&mut self) -> Result<(), SourceError> {
+    async fn read_more(&mut self, lease: &mut Lease) -> Result<(), SourceError> {
         let length = match self.greeted.stream.read_buf(self.decoder.read_buf()).await {
             Ok(0) | Err(_) => return Err(self.lost()),
             Ok(length) => length,
@@ -128,7 +131,8 @@ impl Connection {
         self.allowance = self.allowance.checked_sub(length).ok_or_else(|| {
             SourceError::new(ErrorKind::TooLarge, format!("the reply is larger than {} MiB", MAX_REPLY_BYTES >> 20))
         })?;
-        Ok(())
+        // The decoder's buffer grows by doubling.
+        Meter::current().grow(lease, 2 * length).await
     }
 
     fn lost(&self) -> SourceError {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tidegauge_conformance::Fixture;
+use tidegauge_conformance::{Fixture, with_memory};
 use tidegauge_lab::{Authority, free_port, scratch};
 use tidegauge_source::ErrorKind;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
@@ -115,6 +115,14 @@ async fn conforms() {
         .failing(keys("misspelt", "backlog"))
         .oversized(keys("huge", "backlog"));
     tidegauge_conformance::check::<tidegauge_nats::Nats>(&fixture).await;
+}
+
+#[tokio::test]
+async fn a_reply_needs_room_in_the_budget() {
+    let server = StandIn::start().await;
+    let (reader, backlog) = (server.reader(), keys("jobs", "backlog"));
+    assert_says(with_memory(100, reader.error(&backlog)).await, "no room");
+    assert!(with_memory(100_000, reader.read(&backlog)).await.is_ok());
 }
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 
 use futures::future::join_all;
 use serde_json::json;
+use tidegauge_conformance::with_memory;
 use tidegauge_lab::{PgBouncer, Postgres, checkout, eventually};
 use tidegauge_source::ErrorKind;
 
@@ -16,6 +17,7 @@ async fn queries_give_true_numbers_and_never_write() {
     every_kind_of_number_is_read(&source).await;
     other_columns_are_labels(&source).await;
     nothing_is_not_zero(&source).await;
+    assert_says(with_memory(1 << 20, source.error("select repeat('x', 2000000) as name, 1 as value")).await, "no room");
     placeholders_stay_values(&source).await;
     zoneless_times_are_utc(&source).await;
     the_airflow_recipe_counts_queued_and_running_tasks(&postgres, &source).await;

@@ -16,7 +16,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::settings::Server;
-use crate::socket::Meter;
+use crate::socket::ByteCount;
 use crate::{Dialect, Login, Settings, Socket, Table};
 
 /// A count of a large table takes the server hundreds of milliseconds.
@@ -50,7 +50,7 @@ pub trait Session: Sized + Send + 'static {
 struct Connection<S> {
     session: S,
     login: Login,
-    meter: Meter,
+    received: ByteCount,
     expires: Instant,
 }
 
@@ -148,17 +148,17 @@ impl<S: Session> Database<S> {
     async fn begin(&self, login: Login, deadline: Instant) -> Result<Connection<S>, SourceError> {
         let server_limit = || (deadline.duration_since(Instant::now()) + SERVER_GRACE).min(LONGEST_SERVER_TIMEOUT);
         if let Some(mut connection) = self.take(&login) {
-            connection.meter.reset();
+            connection.received.reset();
             // Servers close idle connections, and restart, so a failure here only calls for a new one.
             if connection.session.begin(server_limit()).await.is_ok() {
                 return Ok(connection);
             }
         }
         let stream = self.host.connect(&login.host, login.port).await?;
-        let meter = Meter::default();
-        let mut session = S::open(Socket::new(stream, meter.clone()), &login).await?;
+        let received = ByteCount::default();
+        let mut session = S::open(Socket::new(stream, received.clone()), &login).await?;
         session.begin(server_limit()).await?;
-        Ok(Connection { session, login, meter, expires: Instant::now() + CONNECTION_LIFETIME })
+        Ok(Connection { session, login, received, expires: Instant::now() + CONNECTION_LIFETIME })
     }
 
     fn take(&self, login: &Login) -> Option<Connection<S>> {
