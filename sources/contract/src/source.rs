@@ -59,6 +59,12 @@ pub trait Source: Sized + Send + Sync + 'static {
     /// The time within which [`Self::fetch`] returns, whatever the backend does.
     fn timeout(&self) -> Duration;
 
+    /// Internal. Whether a fetch of `query` is a [light call](crate::budget::light), and keeps to the rules for one.
+    #[doc(hidden)]
+    fn is_light(&self, _query: &Self::Query) -> bool {
+        false
+    }
+
     /// Calls the backend once. No samples means no data, never zero. The future may be dropped at any await.
     async fn fetch(&self, query: &Self::Query, arguments: &Arguments) -> Result<Reading, SourceError>;
 

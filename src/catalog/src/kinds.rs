@@ -213,4 +213,8 @@ impl<S: Source> Fetcher for SharedFetch<S> {
     fn describe(&self, position: usize, arguments: &Arguments) -> String {
         self.queries.get(position).map(|query| query.describe(arguments)).unwrap_or_default()
     }
+
+    fn is_light(&self) -> bool {
+        matches!(&self.queries[..], [query] if self.hosted.source.is_light(query))
+    }
 }

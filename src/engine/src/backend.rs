@@ -1,11 +1,12 @@
 //! What all calls to one source share: its timeout, and the turns that keep one namespace from crowding out another.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
+use tracing::{Span, info_span};
 
 const MAX_CALLS_IN_FLIGHT: usize = 256;
 /// For the central config's metrics, on behalf of one namespace.
@@ -21,10 +22,13 @@ pub struct Backend {
     pub kind: &'static str,
     pub timeout: Duration,
     pub(crate) in_flight: Semaphore,
-    /// Those that are in use.
+    /// That of the calls which are everybody's, as most are.
+    common_share: Arc<Share>,
+    /// The others that are in use.
     shares: Mutex<HashMap<Caller, Weak<Share>>>,
     /// The owners of metrics whose last call timed out. `None` is the central config.
     timed_out_last: Mutex<HashSet<Option<String>>>,
+    span: OnceLock<Span>,
 }
 
 /// On whose behalf a source is called.
@@ -51,6 +55,13 @@ impl Caller {
     }
 }
 
+impl Share {
+    fn of(caller: &Caller) -> Arc<Self> {
+        let threads = Arc::new(Semaphore::new(MAX_THREADS_OF_NAMESPACE));
+        Arc::new(Self { in_flight: Semaphore::new(caller.max_calls()), threads })
+    }
+}
+
 impl Backend {
     pub fn new(name: &str, kind: &'static str, timeout: Duration) -> Self {
         Self {
@@ -58,19 +69,28 @@ impl Backend {
             kind,
             timeout,
             in_flight: Semaphore::new(MAX_CALLS_IN_FLIGHT),
+            common_share: Share::of(&Caller::Central(None)),
             shares: Mutex::default(),
             timed_out_last: Mutex::default(),
+            span: OnceLock::new(),
         }
     }
 
+    /// Names the source in whatever its calls log.
+    pub(crate) fn span(&self) -> Span {
+        self.span.get_or_init(|| info_span!(parent: None, "fetch", source = self.name, kind = self.kind)).clone()
+    }
+
     pub(crate) fn share(&self, caller: Caller) -> Arc<Share> {
+        if caller == Caller::Central(None) {
+            return self.common_share.clone();
+        }
         let mut shares = self.shares.lock();
         if let Some(share) = shares.get(&caller).and_then(Weak::upgrade) {
             return share;
         }
         shares.retain(|_, share| share.strong_count() > 0);
-        let threads = Arc::new(Semaphore::new(MAX_THREADS_OF_NAMESPACE));
-        let share = Arc::new(Share { in_flight: Semaphore::new(caller.max_calls()), threads });
+        let share = Share::of(&caller);
         shares.insert(caller, Arc::downgrade(&share));
         share
     }

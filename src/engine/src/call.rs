@@ -23,6 +23,11 @@ pub trait Fetcher: Send + Sync {
     async fn fetch(&self, arguments: &Arguments) -> Vec<Result<Reading, SourceError>>;
 
     fn describe(&self, position: usize, arguments: &Arguments) -> String;
+
+    /// Whether a fetch may start on the API's thread.
+    fn is_light(&self) -> bool {
+        false
+    }
 }
 
 pub struct Call {
@@ -32,6 +37,7 @@ pub struct Call {
     pub queries: Vec<Fingerprint>,
     /// Absent for the central config's metrics.
     pub(crate) quota: Option<Arc<Quota>>,
+    pub(crate) is_light: bool,
     fetcher: Box<dyn Fetcher>,
 }
 
@@ -65,7 +71,7 @@ impl SourceQuery {
 
 impl Call {
     pub fn new(id: Fingerprint, backend: Arc<Backend>, queries: Vec<Fingerprint>, fetcher: Box<dyn Fetcher>) -> Self {
-        Self { id, backend, queries, quota: None, fetcher }
+        Self { id, backend, queries, quota: None, is_light: fetcher.is_light(), fetcher }
     }
 
     /// Makes it a team's call, whether the source is the team's own or a shared one. It then shares no reading with
@@ -84,7 +90,7 @@ impl Call {
             let _turn = backend.in_flight.acquire().await;
             AssertUnwindSafe(meter.clone().scope(self.fetcher.fetch(arguments))).catch_unwind().await
         };
-        let fetch = fetch.instrument(tracing::info_span!("fetch", source = backend.name, kind = backend.kind));
+        let fetch = fetch.instrument(backend.span());
         let for_all = |error| vec![Err(error); self.queries.len()];
         let results = match tokio::time::timeout(backend.timeout + TIMEOUT_MARGIN, fetch).await {
             Ok(Ok(results)) if results.len() == self.queries.len() => results,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use serde_json::{Map, Value, json};
-use tidegauge_lab::{Canned, Reply, Stub, Tidegauge, eventually};
+use tidegauge_lab::{Canned, Redis, Reply, Stub, Tidegauge, eventually};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
@@ -92,6 +92,49 @@ async fn replies_that_do_not_fit_together_are_served_in_turn_and_one_that_never_
         }
         let refusal = server.external("shop", "page", "n=huge").await;
         assert!(refusal.status == 503 && refusal.text.contains("memory budget of 8 MiB"), "{}", refusal.text);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_reply_is_parsed_while_it_arrives_so_it_may_be_larger_than_the_budget() {
+    const SERIES: usize = 12_000;
+    let backend = numbers().await;
+    let label = "l".repeat(1000);
+    let lines: String = (0..SERIES).map(|n| format!("other{{{label}=\"{n}\"}} 1\n")).collect();
+    backend.set("/page", Canned::text(format!("depth{{at=\"start\"}} 3\n{lines}depth{{at=\"end\"}} 4\n")));
+    let series: Vec<Value> = (0..SERIES)
+        .map(|n| json!({"metric": {&label: "x", "n": n.to_string()}, "value": [1, n.to_string()]}))
+        .collect();
+    let reply = json!({"status": "success", "data": {"resultType": "vector", "result": series}});
+    backend.set("/api/v1/query", Canned::json(reply));
+    let source = format!("  prometheus: {{prometheus: {{url: '{}', timeout: 1m}}}}\n", backend.url());
+    let metrics = format!(
+        "  page: {{source: numbers, {ONCE}, http: {{path: /page, series: depth}}}}\n  \
+         query: {{source: prometheus, {ONCE}, prometheus: {{query: depth}}}}\n"
+    );
+    let server = serve(&backend, "16Mi", &source, &metrics).await;
+
+    assert_eq!(server.external("shop", "page", "").await.success().total(), Some(7.0));
+    for n in [0, 5000, SERIES - 1] {
+        assert_eq!(server.external("shop", "query", &format!("n={n}")).await.success().total(), Some(n as f64));
+    }
+}
+
+#[tokio::test]
+async fn replies_from_redis_count_in_the_budget() {
+    let (backend, redis) = (numbers().await, Redis::start().await);
+    for (queue, bytes) in [("queues:0", MIB), ("queues:1", 9 * MIB)] {
+        redis.run(&["RPUSH", queue, &json!({"createdAt": 1_700_000_000, "data": "x".repeat(bytes)}).to_string()]).await;
+    }
+    let source = format!("  jobs: {{redis: {{url: '{}', timeout: 1m}}}}\n", redis.url());
+    let metric = format!("  age: {{source: jobs, {ONCE}, redis: {{library: laravel, queue: <<n>>, measure: age}}}}\n");
+    let server = serve(&backend, "16Mi", &source, &metric).await;
+
+    while_steady(&server, async {
+        let refusal = server.external("shop", "age", "n=1").await;
+        assert!(refusal.status == 503 && refusal.text.contains("memory budget of 8 MiB"), "{}", refusal.text);
+        assert!(server.external("shop", "age", "n=0").await.success().total() > Some(1e7));
     })
     .await;
 }

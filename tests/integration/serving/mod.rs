@@ -4,6 +4,7 @@ mod backends;
 mod budget;
 mod connections;
 mod estimates;
+mod light_calls;
 mod limits;
 mod own_certificates;
 mod reload;

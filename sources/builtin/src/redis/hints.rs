@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use parking_lot::Mutex;
+use tidegauge_source::budget::light;
 use tidegauge_source::text::{closest, list_some};
 use tokio::time::{Instant, timeout};
 
@@ -54,6 +55,7 @@ impl KeyHints {
     /// The warning, with the keys that may have been meant. The search never fails the reading.
     pub async fn explain(&self, session: &Session<'_>, missing: MissingKey) -> String {
         let MissingKey { warning, names, searches } = missing;
+        light::move_to_workers().await;
         let found = join_all(searches.iter().map(|search| self.keys(session, *search))).await;
         let keys = || found.iter().flat_map(|keys| keys.iter()).map(String::as_str);
         let is_similar = |key: &&str| names.iter().take(3).any(|name| closest(name, [*key]).is_some());

@@ -63,9 +63,13 @@ impl Source for Redis {
         self.client.timeout
     }
 
+    fn is_light(&self, query: &RedisQuery) -> bool {
+        self.client.is_light() && query.is_light()
+    }
+
     async fn fetch(&self, query: &RedisQuery, arguments: &Arguments) -> Result<Reading, SourceError> {
         let limit = self.timeout();
-        tokio::time::timeout(limit, self.read(query, arguments)).await.unwrap_or(Err(SourceError::timeout(limit)))
+        tokio::time::timeout(limit, self.read(query, arguments)).await.map_err(|_| SourceError::timeout(limit))?
     }
 }
 
@@ -81,8 +85,11 @@ impl Redis {
         let session = &mut Session::begin(&self.client).await?;
         // Arguments travel as whole protocol strings, so they need no escaping.
         let fill = |template: &Template| template.fill(arguments, str::to_owned);
+        let is_remembered = query.has_found_its_keys();
         let found = match query {
-            RedisQuery::Length(keys) => plain::length(session, keys.iter().map(fill).collect()).await?,
+            RedisQuery::Length { keys, last_command } => {
+                plain::length(session, keys.iter().map(fill).collect(), last_command).await?
+            }
             RedisQuery::Value { key, field } => {
                 Lookup::Found(plain::value(session, &fill(key), field.as_ref().map(fill)).await?)
             }
@@ -95,7 +102,7 @@ impl Redis {
         };
         let mut reading = match found {
             Lookup::Found(reading) => {
-                if query.has_no_key_when_idle() {
+                if query.has_no_key_when_idle() && !is_remembered {
                     self.hints.remember(query.describe(arguments));
                 }
                 reading

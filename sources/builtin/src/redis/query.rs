@@ -1,15 +1,19 @@
 //! The keys under `metrics.NAME.redis`.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidegauge_source::{Arguments, Measure, Query, SettingErrors, Template};
 
+use super::plain::LastCommand;
 use super::queue::{Library, LibraryName, TransportOptions};
 use super::stream::AgeOf;
 use tidegauge_kit::client::refuse_lookalikes;
 use tidegauge_kit::one_or_many::OneOrMany;
 
 const MAX_KEYS: usize = 1000;
+const MAX_LIGHT_KEYS: usize = 16;
 const MAX_PRIORITY_STEPS: usize = 256;
 
 /// One of `length`, `value`, `stream` and `queue`. Names may hold `<<namespace>>` or `<<LABEL>>`.
@@ -45,7 +49,7 @@ pub struct Keys {
 
 #[derive(Clone)]
 pub enum RedisQuery {
-    Length(Vec<Template>),
+    Length { keys: Vec<Template>, last_command: Arc<LastCommand> },
     Value { key: Template, field: Option<Template> },
     Stream { key: Template, group: Template, measure: Measure, age_of: AgeOf },
     Queue { name: Template, prefix: Template, library: Library, measure: Measure },
@@ -60,7 +64,8 @@ impl Keys {
             if !(1..=MAX_KEYS).contains(&keys.len()) {
                 errors.push("length", format!("the list has {} keys", keys.len()), format!("name 1 to {MAX_KEYS}"));
             }
-            Some(RedisQuery::Length(keys.iter().filter_map(|(field, key)| errors.keep(name(field, key))).collect()))
+            let keys = keys.iter().filter_map(|(field, key)| errors.keep(name(field, key))).collect();
+            Some(RedisQuery::Length { keys, last_command: Arc::default() })
         } else if let Some(key) = self.value {
             let field = self.field.and_then(|field| errors.keep(name("field", &field)));
             errors.keep(name("value", &key)).map(|key| RedisQuery::Value { key, field })
@@ -161,7 +166,7 @@ impl RedisQuery {
     pub fn signal(&self, wanted: Measure) -> Option<Self> {
         let mut signal = self.clone();
         match &mut signal {
-            Self::Length(_) if wanted == Measure::Waiting => {}
+            Self::Length { .. } if wanted == Measure::Waiting => {}
             Self::Stream { measure, age_of, .. } => {
                 *measure = wanted;
                 // An entry that a worker holds for long has not waited for long.
@@ -173,11 +178,27 @@ impl RedisQuery {
         Some(signal)
     }
 
+    /// Whether its work is in proportion to the bytes that it exchanges. Celery and Sidekiq also go through the scans
+    /// of other fetches.
+    pub fn is_light(&self) -> bool {
+        match self {
+            Self::Length { keys, .. } => keys.len() <= MAX_LIGHT_KEYS,
+            Self::Value { .. } | Self::Stream { .. } => true,
+            Self::Queue { library, .. } => !matches!(library.name, LibraryName::Celery | LibraryName::Sidekiq),
+        }
+    }
+
+    /// Whether the last fetch is known to have found the very keys that the next one will look for.
+    pub fn has_found_its_keys(&self) -> bool {
+        let Self::Length { keys, last_command } = self else { return false };
+        last_command.lock().is_some() && keys.iter().all(|key| key.placeholders().next().is_none())
+    }
+
     /// Whether an idle queue may have no key of its own, so that only memory tells it from a misspelt one.
     pub fn has_no_key_when_idle(&self) -> bool {
         matches!(
             self,
-            Self::Length(_)
+            Self::Length { .. }
                 | Self::Queue { library: Library { name: LibraryName::Laravel | LibraryName::Celery, .. }, .. }
         )
     }
@@ -186,7 +207,7 @@ impl RedisQuery {
 impl Query for RedisQuery {
     fn placeholders(&self) -> Vec<String> {
         let templates: Vec<&Template> = match self {
-            Self::Length(keys) => keys.iter().collect(),
+            Self::Length { keys, .. } => keys.iter().collect(),
             Self::Value { key, field } => [key].into_iter().chain(field).collect(),
             Self::Stream { key, group, .. } => vec![key, group],
             Self::Queue { name, prefix, .. } => vec![name, prefix],
@@ -200,7 +221,7 @@ impl Query for RedisQuery {
     fn describe(&self, arguments: &Arguments) -> String {
         let show = |template: &Template| template.fill(arguments, str::to_owned).escape_debug().to_string();
         match self {
-            Self::Length(keys) => format!("length of {}", keys.iter().map(show).collect::<Vec<_>>().join(" + ")),
+            Self::Length { keys, .. } => format!("length of {}", keys.iter().map(show).collect::<Vec<_>>().join(" + ")),
             Self::Value { key, field: None } => format!("GET {}", show(key)),
             Self::Value { key, field: Some(field) } => format!("HGET {} {}", show(key), show(field)),
             Self::Stream { key, group, measure: Measure::Age, age_of: AgeOf::Undelivered } => {

@@ -3,6 +3,7 @@
 //! The process has one [`Budget`], and each team has one inside it. Memory is held as a [`Lease`]. While a source
 //! fetches, the [`Meter`] of its call says whose budget pays.
 
+pub mod light;
 mod memory;
 mod meter;
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tidegauge_source::budget::Lease;
+use tidegauge_source::budget::{Lease, light};
 use tidegauge_source::{Arguments, ErrorKind, Reading, Sample, SourceError, Timing};
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
@@ -194,7 +194,12 @@ impl Entry {
                     let has_placeholders = self.arguments.iter().next().is_some();
                     let asker = if has_placeholders { namespace.map(String::from) } else { None };
                     // In a task of its own, so that a reader who hangs up does not cancel it.
-                    self.runtime.spawn(self.clone().refresh(asker, clock));
+                    let refresh = self.clone().refresh(asker, clock);
+                    if query.call.is_light {
+                        light::spawn(self.runtime.clone(), refresh);
+                    } else {
+                        self.runtime.spawn(refresh);
+                    }
                 } else if state.hangs {
                     return cached;
                 }

@@ -12,6 +12,10 @@ pub enum Format {
 }
 
 pub fn require_json(headers: &HeaderMap) -> Result<(), Status> {
+    // So it is with every read that an HPA makes.
+    if headers.get(header::ACCEPT).is_some_and(|line| line.as_bytes().ends_with(b", */*")) {
+        return Ok(());
+    }
     choose(headers, |format| format == Format::Json).map(drop)
 }
 

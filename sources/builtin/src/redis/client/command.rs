@@ -15,7 +15,10 @@ impl Command {
     pub fn new(name: &'static str, key: impl Into<String>) -> Self {
         let key = key.into();
         let mut cmd = Cmd::new();
-        cmd.arg(name.split(' ').collect::<Vec<_>>()).arg(&key);
+        for word in name.split(' ') {
+            cmd.arg(word);
+        }
+        cmd.arg(&key);
         Self { name, key, cmd }
     }
 
@@ -25,12 +28,13 @@ impl Command {
     }
 
     pub(super) fn with_reply(self, value: Value) -> Reply {
-        Reply { command: format!("{} {}", self.name, self.key), value }
+        Reply { name: self.name, key: self.key, value }
     }
 }
 
 pub struct Reply {
-    command: String,
+    name: &'static str,
+    key: String,
     value: Value,
 }
 
@@ -41,19 +45,20 @@ impl Reply {
     }
 
     pub fn read<T: FromRedisValue>(self) -> Result<T, SourceError> {
-        let command = self.command;
-        if let Some(text) = error_text(&self.value) {
+        let Self { name, key, value } = self;
+        if let Some(text) = error_text(&value) {
             return Err(match text.split(' ').next() {
                 Some("NOAUTH") => {
                     SourceError::new(ErrorKind::Denied, "Redis requires a password (NOAUTH); set password")
                 }
-                Some("NOPERM" | "DENIED") => SourceError::new(ErrorKind::Denied, format!("{command}: {text}")),
-                _ => SourceError::new(ErrorKind::Rejected, format!("{command}: {text}")),
+                Some("NOPERM" | "DENIED") => SourceError::new(ErrorKind::Denied, format!("{name} {key}: {text}")),
+                _ => SourceError::new(ErrorKind::Rejected, format!("{name} {key}: {text}")),
             });
         }
         // The crate's own error quotes the value, which may be private.
-        T::from_redis_value(self.value)
-            .map_err(|_| SourceError::new(ErrorKind::BadReply, format!("{command}: the reply has an unexpected form")))
+        T::from_redis_value(value).map_err(|_| {
+            SourceError::new(ErrorKind::BadReply, format!("{name} {key}: the reply has an unexpected form"))
+        })
     }
 }
 

@@ -3,18 +3,21 @@
 //! The redis crate writes the commands and parses the replies. Its own connections are not used: they cannot cap a
 //! reply or take our TLS settings, and in a Cluster or behind Sentinel they send commands that `+@read` lacks.
 
+use std::future::poll_fn;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use redis::{Cmd, Value};
+use tidegauge_source::budget::{Lease, light};
 use tidegauge_source::{ErrorKind, Host, Secret, SourceError};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::Instant;
 
-use super::Address;
 use super::command::error_text;
+use super::counted::Counted;
+use super::{Address, integers};
 use tidegauge_kit::tls::{self, Tls};
 
 const MAX_REPLY_BYTES: u64 = 16 << 20;
@@ -61,6 +64,8 @@ pub struct Connection {
 pub struct Received {
     pub values: Vec<Value>,
     pub bytes: u64,
+    /// For `values`, unless they are few and small.
+    pub lease: Option<Lease>,
 }
 
 impl Connection {
@@ -79,7 +84,11 @@ impl Connection {
             .and_then(|socket| socket.set_nodelay(true).map(|()| socket))
             .map_err(failed)?;
         let stream: Box<dyn Stream> = match &options.tls {
-            Some(tls) => Box::new(tls.towards(&address.host)?.start(socket).await.map_err(failed)?),
+            Some(tls) => {
+                // Only now, so that the socket's events go to the thread that will use it most.
+                light::move_to_workers().await;
+                Box::new(tls.towards(&address.host)?.start(socket).await.map_err(failed)?)
+            }
             None => Box::new(socket),
         };
         let is_encrypted = options.tls.is_some();
@@ -106,22 +115,36 @@ impl Connection {
         for command in commands {
             command.write_packed_command(&mut request);
         }
+        light::spend(request.len());
         let sent = async {
+            poll_fn(light::poll_proceed).await;
             self.stream.write_all(&request).await?;
             self.stream.flush().await
         };
         sent.await.map_err(|_| self.lost())?;
 
-        let mut input = (&mut self.stream).take(MAX_REPLY_BYTES);
+        let mut start = [0; integers::MAX_BYTES];
+        let length = self.stream.read(&mut start).await.map_err(|_| self.lost())?;
+        light::spend(length);
+        match integers::parse(&start[..length], commands.len()) {
+            Some(values) => Ok(Received { values, bytes: length as u64, lease: None }),
+            None => Box::pin(self.receive(&start[..length], commands.len())).await,
+        }
+    }
+
+    /// `count` replies, of which `start` has arrived.
+    async fn receive(&mut self, start: &[u8], count: usize) -> Result<Received, SourceError> {
+        let mut input = Counted::new(start.chain(&mut self.stream)).take(MAX_REPLY_BYTES);
         let mut decoder = Default::default();
-        let mut values = Vec::with_capacity(commands.len());
-        while values.len() < commands.len() {
+        let mut values = Vec::with_capacity(count);
+        while values.len() < count {
             match redis::parse_redis_value_async(&mut decoder, &mut input).await {
                 Ok(value) => values.push(value),
                 Err(_) if input.limit() == 0 => {
                     let message = format!("the reply is larger than {} MiB", MAX_REPLY_BYTES >> 20);
                     return Err(SourceError::new(ErrorKind::TooLarge, message));
                 }
+                Err(_) if let Some(shortage) = input.get_ref().shortage => return Err(shortage.into()),
                 Err(error) if error.is_io_error() => return Err(self.lost()),
                 Err(_) => {
                     let message = format!("{} does not speak the Redis protocol{}", self.address, self.tls_hint());
@@ -129,7 +152,7 @@ impl Connection {
                 }
             }
         }
-        Ok(Received { values, bytes: MAX_REPLY_BYTES - input.limit() })
+        Ok(Received { values, bytes: MAX_REPLY_BYTES - input.limit(), lease: input.into_inner().lease })
     }
 
     async fn authenticate(&mut self) -> Result<(), SourceError> {

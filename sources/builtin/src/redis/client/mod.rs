@@ -3,6 +3,8 @@
 mod address;
 mod command;
 mod connection;
+mod counted;
+mod integers;
 mod pool;
 mod sentinel;
 mod session;
@@ -12,7 +14,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use redis::cluster_routing::Slot;
-use tidegauge_source::Host;
+use tidegauge_source::{Host, Secret};
 
 pub use self::address::Address;
 pub use self::command::{Command, Reply};
@@ -54,6 +56,13 @@ impl Client {
         if let Discovery::Sentinels(sentinels) = &mut self.discovery {
             sentinels.attach(host);
         }
+    }
+
+    /// Whether a fetch goes straight to a server, with no file to read and no Sentinels to ask.
+    pub fn is_light(&self) -> bool {
+        let ConnectOptions { username, password, .. } = &self.pool.options;
+        let reads_file = [username, password].iter().any(|secret| matches!(secret, Some(Secret::File(_))));
+        !reads_file && matches!(self.discovery, Discovery::SeedNodes(_))
     }
 
     /// One name for each configured server.

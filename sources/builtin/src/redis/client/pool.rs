@@ -33,7 +33,8 @@ impl Pool {
             let is_reused = reused.is_some();
             let mut connection = match reused.take() {
                 Some(connection) => connection,
-                None => Connection::open(address, &self.options, credentials).await?,
+                // Boxed, since the future of a TLS handshake is large.
+                None => Box::pin(Connection::open(address, &self.options, credentials)).await?,
             };
             match connection.exchange(commands).await {
                 Ok(received) => {

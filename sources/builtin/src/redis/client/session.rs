@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use redis::cluster_routing::Slot;
 use redis::{Cmd, Value};
+use tidegauge_source::budget::Lease;
 use tidegauge_source::{ErrorKind, SourceError};
 use tokio::time::Instant;
 
@@ -21,6 +22,8 @@ pub struct Session<'a> {
     unreachable: BTreeMap<Address, SourceError>,
     started: Instant,
     bytes_received: u64,
+    /// For the latest replies. Whoever asks for more has done with those before.
+    leases: Vec<Lease>,
     /// Why the answer may be less than the truth.
     pub lower_bound_reason: Option<String>,
 }
@@ -48,6 +51,7 @@ impl<'a> Session<'a> {
             unreachable: BTreeMap::new(),
             started,
             bytes_received: 0,
+            leases: Vec::new(),
             lower_bound_reason: None,
         })
     }
@@ -71,8 +75,32 @@ impl<'a> Session<'a> {
         replies.try_into().map_err(|_| SourceError::new(ErrorKind::BadReply, "a reply is missing"))
     }
 
-    /// One pipeline for each node concerned, all at once. The replies are in the order of the commands.
+    /// The replies are in the order of the commands.
     pub async fn all(&mut self, commands: Vec<Command>) -> Result<Vec<Reply>, SourceError> {
+        self.leases.clear();
+        // Most sources have one server, which redirects nothing.
+        if let [server] = &self.seed_nodes[..]
+            && !commands.is_empty()
+            && self.client.slot_owners.lock().is_empty()
+        {
+            let received =
+                self.exchange(server, &commands.iter().map(|command| &command.cmd).collect::<Vec<_>>()).await?;
+            self.bytes_received += received.bytes;
+            self.leases.extend(received.lease);
+            if !received.values.iter().any(is_redirect) {
+                return Ok(commands
+                    .into_iter()
+                    .zip(received.values)
+                    .map(|(command, value)| command.with_reply(value))
+                    .collect());
+            }
+        }
+        // Boxed, to keep the future of a fetch small.
+        Box::pin(self.all_routed(commands)).await
+    }
+
+    /// One pipeline for each node concerned, all at once.
+    async fn all_routed(&mut self, commands: Vec<Command>) -> Result<Vec<Reply>, SourceError> {
         let mut replies = BTreeMap::new();
         let mut pending: Vec<_> = (0..)
             .zip(commands)
@@ -95,6 +123,7 @@ impl<'a> Session<'a> {
                     Err(error) => return Err(error),
                 };
                 self.bytes_received += received.bytes;
+                self.leases.extend(received.lease);
                 let mut values = received.values.into_iter();
                 for mut waiting in batch {
                     if waiting.importing_node.take().is_some() {
@@ -170,7 +199,7 @@ impl<'a> Session<'a> {
             // Perhaps only this node is cut off.
             self.client.mark_failed(node);
         }
-        if !matches!(error.code(), "MOVED" | "ASK") {
+        if !is_redirect(value) {
             return Ok(false);
         }
         let target = error.details().and_then(|details| Address::of_redirect(details, node));
@@ -185,4 +214,8 @@ impl<'a> Session<'a> {
         }
         Ok(true)
     }
+}
+
+fn is_redirect(value: &Value) -> bool {
+    matches!(value, Value::ServerError(error) if matches!(error.code(), "MOVED" | "ASK"))
 }
