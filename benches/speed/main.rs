@@ -3,6 +3,7 @@
 mod backend;
 mod bare;
 mod contest;
+mod link_order;
 mod load;
 mod nginx;
 mod report;
@@ -25,7 +26,7 @@ const SYNC_PERIOD: Duration = Duration::from_secs(15);
 /// Measure tidegauge's speed and memory, and print a table for each scenario.
 #[derive(Parser)]
 struct Args {
-    /// What to measure [default: all, which takes about 45 minutes]
+    /// What to measure [default: all, which takes about 50 minutes]
     scenarios: Vec<Scenario>,
     /// The tidegauge binary to measure
     #[arg(long, default_value = env!("CARGO_BIN_EXE_tidegauge"))]
@@ -39,6 +40,9 @@ struct Args {
     /// Length of `soak`
     #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=600))]
     minutes: u32,
+    /// Measure nothing, but write the linker script that orders the functions of `--binary`; needs valgrind
+    #[arg(long, value_name = "SCRIPT")]
+    write_link_order: Option<PathBuf>,
     #[command(flatten)]
     peer: read::Peer,
     /// Be the bare server of `read`, as this file says
@@ -51,7 +55,7 @@ struct Args {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Scenario {
-    /// 300 metrics, each read every 12 to 15 s, from Redis and from another adapter, beside nginx
+    /// 300 metrics, each read every 12 to 15 s, from Redis, Prometheus and another adapter, beside nginx
     Paced,
     /// A cached, authorized read, beside nginx and a peer
     Read,
@@ -90,6 +94,9 @@ async fn main() -> anyhow::Result<()> {
     }
     for binary in args.compare.iter_mut().chain([&mut args.binary]) {
         *binary = binary.canonicalize()?;
+    }
+    if let Some(script) = &args.write_link_order {
+        return link_order::write(&args.binary, script, &cluster().await).await;
     }
     let scenarios = if args.scenarios.is_empty() { Scenario::value_variants() } else { &args.scenarios };
     for scenario in scenarios {

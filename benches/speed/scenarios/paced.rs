@@ -1,57 +1,103 @@
 //! Reads as a cluster makes them: each metric once in a sync period, so that each read finds its reading old.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::ensure;
-use futures::future::try_join_all;
-use tidegauge_lab::{ControlPlane, Redis};
+use futures::future::{join_all, try_join_all};
+use serde_json::json;
+use tidegauge_lab::{ControlPlane, Redis, Tidegauge, TidegaugeBuilder};
 use tokio::time::{Instant, sleep_until};
 
+use crate::backend::Backend;
 use crate::load::Target;
 use crate::nginx::Nginx;
 use crate::{Args, backend, report, usage};
 
 const METRICS: u32 = 300;
+const PASSWORD: &str = "sesame";
 const SHORTEST_PERIOD: Duration = Duration::from_secs(12);
 const PERIOD_SPREAD: Duration = Duration::from_secs(3);
 /// Longer than a review lasts, so that each is made again.
 const LENGTH: Duration = Duration::from_secs(330);
 
-pub async fn run(args: &Args, plane: &ControlPlane) -> anyhow::Result<()> {
-    let redis = Redis::start().await;
-    let mut config = format!("sources:\n  jobs: {{redis: {{url: '{}'}}}}\nmetrics:\n", redis.url());
-    for name in (0..METRICS).map(backend::name) {
-        redis.run(&["RPUSH", &name, "job"]).await;
-        config += &format!("  {name}: {{source: jobs, redis: {{length: {name}}}}}\n");
+/// All that the servers read from.
+pub struct Backends {
+    open_redis: Redis,
+    locked_redis: Redis,
+    prometheus: Backend,
+    adapter: Nginx,
+}
+
+impl Backends {
+    pub async fn start() -> anyhow::Result<Self> {
+        let (open_redis, locked_redis) = (Redis::start().await, Redis::start_with(&["--requirepass", PASSWORD]).await);
+        for name in (0..METRICS).map(backend::name) {
+            open_redis.run(&["RPUSH", &name, "job"]).await;
+            locked_redis.run(&["RPUSH", &name, "job"]).await;
+        }
+        let item = json!({"metricName": backend::name(METRICS - 1), "metricLabels": {}, "timestamp": "2026-01-01T00:00:00Z", "value": "1"});
+        let version = "external.metrics.k8s.io/v1beta1";
+        let answer = json!({"kind": "ExternalMetricValueList", "apiVersion": version, "metadata": {}, "items": [item]});
+        Ok(Self {
+            open_redis,
+            locked_redis,
+            prometheus: Backend::start(1).await?,
+            adapter: Nginx::start(&answer.to_string()).await?,
+        })
     }
-    let server = args.tidegauge(&config).connected(plane).await;
-    let tidegauge = Target::of(&server, plane)?;
-    let body = warm_up(&tidegauge).await?;
-    let nginx = Nginx::start(&body).await?;
 
-    let adapter = Nginx::start(&body).await?;
-    let config = format!("forward:\n  external: {{url: '{}', tls: {{ca: {{file: adapter.crt}}}}}}\n", adapter.url);
-    let server = args.tidegauge(&config).file("adapter.crt", &adapter.authority.certificate).connected(plane).await;
-    let forwarder = Target::of(&server, plane)?;
-    warm_up(&forwarder).await?;
+    /// Each with the name of what it answers from.
+    pub fn servers(&self, binary: &Path) -> [(&'static str, TidegaugeBuilder); 4] {
+        let server = |config: String| Tidegauge::builder(binary, &config);
+        let on_redis = |redis: &Redis, settings: &str| {
+            let metric = |name| format!("  {name}: {{source: jobs, redis: {{length: {name}}}}}\n");
+            let metrics: String = (0..METRICS).map(backend::name).map(metric).collect();
+            server(format!("sources:\n  jobs: {{redis: {{url: '{}', {settings}}}}}\nmetrics:\n{metrics}", redis.url()))
+        };
+        let with_file = on_redis(&self.locked_redis, "password: {file: password}").file("password", PASSWORD);
+        let Nginx { url, authority, .. } = &self.adapter;
+        let forwarder = server(format!("forward:\n  external: {{url: '{url}', tls: {{ca: {{file: adapter.crt}}}}}}\n"));
+        [
+            ("Redis", on_redis(&self.open_redis, "")),
+            ("Another adapter", forwarder.file("adapter.crt", &authority.certificate)),
+            ("Prometheus", server(backend::config(&self.prometheus.url, METRICS))),
+            ("Redis, with a password in a file", with_file),
+        ]
+    }
+}
 
+pub async fn run(args: &Args, plane: &ControlPlane) -> anyhow::Result<()> {
+    let backends = Backends::start().await?;
+    let [first, second, third, fourth] = backends.servers(&args.binary);
+    let headings = ["Answered from", "Reads", "CPU per read (µs)", "nginx's (µs)", "Ratio", "Reviews in 100 reads"];
+    report::table(&format!("{METRICS} metrics, each read every 12 to 15 s"), &headings);
+    compare(plane, [first, second]).await?;
+    compare(plane, [third, fourth]).await
+}
+
+/// Two at a time, since more would keep the processor awake.
+async fn compare(plane: &ControlPlane, servers: [(&str, TidegaugeBuilder); 2]) -> anyhow::Result<()> {
+    let names = servers.each_ref().map(|(name, _)| *name);
+    let servers = join_all(servers.map(|(_, server)| server.connected(plane))).await;
+    let targets = [Target::of(&servers[0], plane)?, Target::of(&servers[1], plane)?];
+    let bodies = try_join_all(targets.iter().map(warm_up)).await?;
+    let nginx = Nginx::start(&bodies[0]).await?;
     let reviews_before = reviews(plane).await;
     ensure!(reviews_before > 0.0, "kube-apiserver's metrics show no review");
     // Apart, so that no server finds the processor awake and its caches warm from another's read.
-    let [first, second, third] = [0, 1, 2].map(|turn| SHORTEST_PERIOD / METRICS * turn / 3);
-    let ((reads, own), (_, forwarded), (_, theirs)) =
-        tokio::try_join!(cost(&tidegauge, first), cost(&forwarder, second), cost(&nginx.target, third))?;
+    let delay = |turn| SHORTEST_PERIOD / METRICS * turn / 3;
+    let ((reads, first), (_, second), (_, theirs)) =
+        tokio::try_join!(cost(&targets[0], delay(0)), cost(&targets[1], delay(1)), cost(&nginx.target, delay(2)))?;
     let reviews = 100.0 * (reviews(plane).await - reviews_before) / f64::from(2 * reads);
-    let headings = ["Answered from", "Reads", "CPU per read (µs)", "nginx's (µs)", "Ratio", "Reviews in 100 reads"];
-    report::table(&format!("{METRICS} metrics, each read every 12 to 15 s"), &headings);
-    for (name, seconds) in [("Redis", own), ("Another adapter", forwarded)] {
+    for (name, seconds) in names.into_iter().zip([first, second]) {
         report::row(name, &[reads.into(), seconds * 1e6, theirs * 1e6, seconds / theirs, reviews]);
     }
     Ok(())
 }
 
 /// Reads each metric once, and returns the last answer.
-async fn warm_up(target: &Target) -> anyhow::Result<String> {
+pub async fn warm_up(target: &Target) -> anyhow::Result<String> {
     let connection = target.connect().await?;
     let mut body = String::new();
     for metric in 0..METRICS {

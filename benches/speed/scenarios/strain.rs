@@ -1,13 +1,15 @@
 //! Work that is within each limit, but could take all the memory or hold up everybody else.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::process::Command;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use futures::future::join_all;
 use serde_json::{Map, Value, json};
-use tidegauge_lab::{Canned, Stub, Tidegauge, external_path};
+use tidegauge_lab::{Canned, Redis, Stub, Tidegauge, external_path};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 use tokio::time::{sleep, sleep_until, timeout};
@@ -28,7 +30,9 @@ pub async fn run(args: &Args) -> anyhow::Result<()> {
     report::table(&format!("Under strain, with a memory limit of {MEMORY_LIMIT}"), &headings);
     one_page_for_many_values(args).await?;
     one_huge_reply(args).await?;
+    one_series_of_huge_pages(args).await?;
     replies_that_drip(args).await?;
+    huge_jobs_in_redis(args).await?;
     series_that_have_gone(args).await?;
     a_rate_of_many_series(args).await?;
     patterns_in_a_jsonpath(args).await?;
@@ -106,12 +110,16 @@ fn source(kind: &str, stub: &Stub) -> String {
     format!("{{{kind}: {{url: '{}', {PATIENT}}}}}", stub.url())
 }
 
+fn vector(numbers: Range<usize>, more_labels: usize) -> Canned {
+    Canned::bytes(vector_text(numbers, more_labels))
+}
+
 /// Prometheus's reply with the series `queue="q0"` and so on, each with `more_labels` others.
-fn vector(numbers: std::ops::Range<usize>, more_labels: usize) -> Canned {
+fn vector_text(numbers: Range<usize>, more_labels: usize) -> String {
     let others: String = (0..more_labels).map(|n| format!(r#","lb{n:02}":"value-{n:02}""#)).collect();
     let series: Vec<String> =
         numbers.map(|n| format!(r#"{{"metric":{{"queue":"q{n}"{others}}},"value":[1,"1"]}}"#)).collect();
-    Canned::bytes(format!(r#"{{"status":"success","data":{{"resultType":"vector","result":[{}]}}}}"#, series.join(",")))
+    format!(r#"{{"status":"success","data":{{"resultType":"vector","result":[{}]}}}}"#, series.join(","))
 }
 
 async fn one_page_for_many_values(args: &Args) -> anyhow::Result<()> {
@@ -143,25 +151,54 @@ async fn one_huge_reply(args: &Args) -> anyhow::Result<()> {
     case.measure("Then 32 reads at once of all of them", join_all((0..32).map(|_| case.read("m", "")))).await
 }
 
+async fn one_series_of_huge_pages(args: &Args) -> anyhow::Result<()> {
+    let line = |n| format!("kube_pod_info{{namespace=\"shop\",pod=\"checkout-{n:09}\",node=\"node-{n:09}\"}} 1\n");
+    let stub = serving(Canned::text((0..650_000).map(line).collect::<String>() + "depth 7\n")).await;
+    let case = Case::start(args, &source("http", &stub), "m: {source: s, http: {path: /<<n>>, series: depth}}").await?;
+    case.measure("One series from each of four pages of 50 MiB", case.read_each("n", 4)).await
+}
+
 async fn replies_that_drip(args: &Args) -> anyhow::Result<()> {
+    let (source, _backend) = never_ending("http", " ".repeat(58 * MIB)).await?;
+    let case = Case::start(args, &source, "m: {source: s, http: {path: /<<n>>, series: depth}}").await?;
+    case.measure("Ten replies of 58 MiB that never end", case.read_each("n", 10)).await?;
+
+    let (source, _backend) = never_ending("prometheus", vector_text(0..200_000, 13)).await?;
+    let case = Case::start(args, &source, r#"m: {source: s, prometheus: {query: 'depth{n="<<n>>"}'}}"#).await?;
+    case.measure("The same, of 200,000 series each", case.read_each("n", 10)).await
+}
+
+/// A source whose server sends `body` and then keeps the connection open.
+async fn never_ending(kind: &str, body: String) -> anyhow::Result<(String, AbortOnDropHandle<()>)> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
-    let source = format!("{{http: {{url: 'http://{}', timeout: 10s}}}}", listener.local_addr()?);
-    let _backend = AbortOnDropHandle::new(tokio::spawn(async move {
+    let source = format!("{{{kind}: {{url: 'http://{}', timeout: 10s}}}}", listener.local_addr()?);
+    let reply: Arc<str> = format!("HTTP/1.1 200 OK\r\n\r\n{body}").into();
+    let server = tokio::spawn(async move {
         while let Ok((mut stream, _)) = listener.accept().await {
+            let reply = reply.clone();
             tokio::spawn(async move {
                 ensure!(stream.read(&mut [0; 4096]).await? > 0);
-                stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
-                let mebibyte = vec![b' '; MIB];
-                for _ in 0..58 {
-                    stream.write_all(&mebibyte).await?;
-                }
+                stream.write_all(reply.as_bytes()).await?;
                 stream.read_to_end(&mut Vec::new()).await?;
                 Ok(())
             });
         }
-    }));
-    let case = Case::start(args, &source, "m: {source: s, http: {path: /<<n>>, series: depth}}").await?;
-    case.measure("Ten replies of 58 MiB that never end", case.read_each("n", 10)).await
+    });
+    Ok((source, AbortOnDropHandle::new(server)))
+}
+
+/// These calls start on the API's thread.
+async fn huge_jobs_in_redis(args: &Args) -> anyhow::Result<()> {
+    const QUEUES: usize = 50;
+    let redis = Redis::start().await;
+    let job = json!({"createdAt": 1_700_000_000, "data": "x".repeat(15 * MIB)}).to_string();
+    for queue in 0..QUEUES {
+        redis.run(&["RPUSH", &format!("queues:q{queue}"), &job]).await;
+    }
+    let source = format!("{{redis: {{url: '{}', {PATIENT}}}}}", redis.url());
+    let case =
+        Case::start(args, &source, "m: {source: s, redis: {library: laravel, queue: <<n>>, measure: age}}").await?;
+    case.measure("The age of 50 Redis queues, each with a job of 15 MiB", case.read_each("n", QUEUES)).await
 }
 
 async fn series_that_have_gone(args: &Args) -> anyhow::Result<()> {
