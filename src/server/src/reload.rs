@@ -24,7 +24,9 @@ use tidegauge_catalog::teams::Teams;
 use tidegauge_catalog::{Config, Files, Loader, Problems};
 use tidegauge_engine::{Clock, Engine};
 
-const POLL: Duration = Duration::from_secs(1);
+const POLL: Duration = Duration::from_secs(2);
+/// The next poll comes after this once one has seen a change.
+const SETTLING: Duration = Duration::from_secs(1);
 /// How long one try at a reload waits for the teams' objects.
 const TEAMS_WAIT: Duration = Duration::from_secs(10);
 
@@ -50,7 +52,8 @@ pub async fn run(config: ConfigReload, pair: Option<PairReload>, mut signals: Si
 
 fn keep_polling(mut config: ConfigReload, mut pair: Option<PairReload>, hangups: &Receiver<()>) {
     loop {
-        let is_hangup = match hangups.recv_timeout(POLL) {
+        let is_settling = config.changes.is_settling() || pair.as_ref().is_some_and(|pair| pair.changes.is_settling());
+        let is_hangup = match hangups.recv_timeout(if is_settling { SETTLING } else { POLL }) {
             Ok(()) => true,
             Err(RecvTimeoutError::Timeout) => false,
             Err(RecvTimeoutError::Disconnected) => return,
@@ -71,6 +74,10 @@ struct Changes<T> {
 impl<T: PartialEq> Changes<T> {
     fn after(handled: T) -> Self {
         Self { handled, unsettled: None }
+    }
+
+    fn is_settling(&self) -> bool {
+        self.unsettled.is_some()
     }
 
     /// Whoever sends SIGHUP has finished writing.
