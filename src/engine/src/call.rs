@@ -9,7 +9,7 @@ use futures::FutureExt;
 use tidegauge_source::budget::{Budget, Meter, Shortage};
 use tidegauge_source::{Arguments, ErrorKind, Reading, SourceError};
 use tokio::time::Instant;
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 
 use crate::backend::{Backend, Caller, Share, TIMEOUT_MARGIN};
 use crate::fingerprint::{Fingerprint, fingerprint};
@@ -90,7 +90,8 @@ impl Call {
             let _turn = backend.in_flight.acquire().await;
             AssertUnwindSafe(meter.clone().scope(self.fetcher.fetch(arguments))).catch_unwind().await
         };
-        let fetch = fetch.instrument(backend.span());
+        // A light call logs nothing that needs its source's name, and entering a span is a fair part of its cost.
+        let fetch = fetch.instrument(if self.is_light { Span::none() } else { backend.span() });
         let for_all = |error| vec![Err(error); self.queries.len()];
         let results = match tokio::time::timeout(backend.timeout + TIMEOUT_MARGIN, fetch).await {
             Ok(Ok(results)) if results.len() == self.queries.len() => results,

@@ -79,7 +79,7 @@ impl Client {
     fn mark_answered(&self, node: &Address) {
         let Discovery::SeedNodes(seeds) = &self.discovery else { return };
         if !seeds.lock().contains(node) && self.found_nodes.lock().insert(node.clone()) {
-            tracing::info!(%node, "reading from a new node of the Redis Cluster");
+            tracing::info!(%node, seeds = self.identity().join(", "), "reading from a new node of the Redis Cluster");
         }
     }
 
