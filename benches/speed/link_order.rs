@@ -62,7 +62,8 @@ pub async fn write(binary: &Path, script: &Path, plane: &ControlPlane) -> anyhow
         let mut patterns: Vec<String> = group.into_iter().filter(|pattern| copies.contains_key(pattern)).collect();
         patterns.retain(|pattern| placed.insert(pattern.clone()));
         patterns.sort_by_key(|pattern| copies[pattern] > FEW_COPIES);
-        text.extend(patterns.iter().map(|pattern| format!("*(.text.{pattern})\n")));
+        // A function that the compiler takes to be cold is in `.text.unlikely.NAME`.
+        text.extend(patterns.iter().map(|pattern| format!("*(.text*.{pattern})\n")));
     }
     Ok(fs::write(script, text + "}\n} INSERT BEFORE .text;\n")?)
 }
