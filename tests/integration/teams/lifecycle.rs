@@ -16,14 +16,19 @@ fn metric(namespace: &str, number: u32) -> Value {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn replicas_that_disagree_let_the_failure_stand_and_stop_writing() {
-    let (cluster, backend) = tokio::join!(Cluster::start(OPEN_TO_LOOPBACK), Stub::start());
+    let cluster = Cluster::without_replicas(ControlPlane::builder(), OPEN_TO_LOOPBACK, &["rbac.teams=true"]);
+    let (mut cluster, backend) = tokio::join!(cluster, Stub::start());
     backend.set("*", Canned::json(json!({"n": 5})));
+    cluster.install_definitions().await;
+    cluster.add_replica().await;
     let shop = cluster.team("shop").await;
     shop.source("web", json!({"http": {"url": backend.url()}})).await;
     shop.wait_for("MetricSource", "web", "Healthy=Unknown", "no Metric reads it").await;
     shop.metric("depth", json!({"source": "web", "http": {"value": "$.n"}})).await;
     shop.wait_for("Metric", "depth", "Healthy=True", "").await;
 
+    // The first replica has written that status. This one has only seen it, and puts off its own probe.
+    let latecomer = cluster.another_replica(OPEN_TO_LOOPBACK).await;
     let fenced_in = cluster.another_replica("teams:").await;
     for (kind, name) in [("Metric", "depth"), ("MetricSource", "web")] {
         shop.wait_for(kind, name, "Healthy=False", "not allowed to connect").await;
@@ -41,7 +46,7 @@ async fn replicas_that_disagree_let_the_failure_stand_and_stop_writing() {
     fenced_in.set_config(OPEN_TO_LOOPBACK);
     shop.wait_for("Metric", "depth", "Healthy=True", "").await;
     shop.wait_for("MetricSource", "web", "Healthy=True", "").await;
-    cluster.set_config("teams:");
+    latecomer.set_config("teams:");
     shop.wait_for("Metric", "depth", "Healthy=False", "not allowed to connect").await;
 }
 

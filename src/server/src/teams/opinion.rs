@@ -3,6 +3,7 @@
 //! - It writes when what it finds has changed, or when the status says nothing about the object as it is now.
 //! - It corrects a status that hides a failure which it finds. Bad news stands.
 //! - So it lets a failure stand that it does not find itself, but for one try later: the other replica may be gone.
+//! - Until it has a finding, it takes good news in the status for its own. To find the same later is no change.
 //!
 //! Only bad news ever answers a write, and nothing but that one try answers bad news. So the writes end.
 
@@ -69,6 +70,13 @@ impl Opinion {
             }
             SecondTry::Due(due) => Instant::now() >= due,
             SecondTry::Spent => false,
+        }
+    }
+
+    /// For a replica that has no finding yet.
+    pub fn adopt_good_news(&mut self, stored: &Condition) {
+        if stored.status == ConditionStatus::True {
+            self.note_stated(&Finding::new(stored.status, &stored.reason, &stored.message));
         }
     }
 
@@ -150,6 +158,22 @@ mod tests {
         assert_eq!(status.after_an_hour(replicas).await, ("refused".into(), 0));
         let replicas = &mut [(&mut a, &refused), (&mut b, &timed_out)];
         assert_eq!(status.after_an_hour(replicas).await, ("timed out".into(), 1));
+    }
+
+    #[test]
+    fn a_first_finding_clears_only_a_failure_that_was_there_before_the_replica() {
+        let stating = |finding: &Finding| {
+            let mut status = Status::default();
+            status.write(finding);
+            status.stored.unwrap()
+        };
+        let refused = stating(&bad("refused"));
+        for (at_the_start, clears) in [(good(), false), (bad("refused"), true)] {
+            let mut newcomer = Opinion::default();
+            newcomer.adopt_good_news(&stating(&at_the_start));
+            newcomer.adopt_good_news(&refused);
+            assert_eq!(newcomer.should_write(&good(), Some(&refused)), clears);
+        }
     }
 
     #[tokio::test(start_paused = true)]

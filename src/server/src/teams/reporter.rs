@@ -250,12 +250,15 @@ impl Tracked {
 
     async fn write(&mut self, healthy: Option<Finding>, statuses: &StatusWriter) -> Result<(), String> {
         let object = &self.object;
+        let Opinions { accepted: on_accepted, healthy: on_healthy } = &mut self.opinions;
+        let (stored_accepted, stored_healthy) = (stored(object, ACCEPTED), stored(object, HEALTHY));
+        if let (None, Some(stored)) = (&healthy, stored_healthy) {
+            on_healthy.adopt_good_news(stored);
+        }
         let awaits_watch = self.written_over.as_ref() == Some(&object.resource_version);
         if awaits_watch || (healthy.is_none() && Instant::now() < self.grace_until) {
             return Ok(());
         }
-        let Opinions { accepted: on_accepted, healthy: on_healthy } = &mut self.opinions;
-        let (stored_accepted, stored_healthy) = (stored(object, ACCEPTED), stored(object, HEALTHY));
         let writes_accepted = on_accepted.should_write(&self.accepted, stored_accepted);
         let writes_healthy = healthy.as_ref().is_some_and(|healthy| on_healthy.should_write(healthy, stored_healthy));
         if !writes_accepted && !writes_healthy {
