@@ -50,6 +50,14 @@ impl Ledger {
         }
     }
 
+    /// Takes back what was booked.
+    pub fn cancel(&mut self, work: Work) {
+        for step in self.steps.iter_mut().rev().take_while(|step| step.to > work.from) {
+            // Rounding must not leave a rate below 0.
+            step.amount = (step.amount - work.within(step.from, step.to)).max(0.0);
+        }
+    }
+
     /// The start and the end of the time that is both seen and in the window. Absent until there are two readings.
     pub fn span(&self) -> Option<(Instant, Instant)> {
         let (first, last) = (self.steps.front()?, self.steps.back()?);

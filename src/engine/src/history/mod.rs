@@ -8,6 +8,7 @@ mod object;
 mod observations;
 mod rate;
 mod series;
+mod tracked;
 mod window;
 
 use std::collections::{BTreeMap, HashMap};

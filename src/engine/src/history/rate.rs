@@ -6,12 +6,13 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use tidegauge_source::{Labels, Observed, Sample, Timing};
+use tidegauge_source::{Labels, Observed, Timing};
 use tokio::time::Instant;
 
 use super::coverage::{Coverage, Gap, UNSEEN_SHARE, longest_step};
 use super::ledger::{Ledger, Work};
-use super::series::{Count, Series, Start};
+use super::series::{Series, Start};
+use super::tracked::Tracked;
 use crate::fingerprint::Fingerprint;
 use crate::outcome::Value;
 
@@ -33,14 +34,6 @@ pub struct Rate {
     /// Readings in a row that had series, but none from the reading before.
     breaks: u32,
     result: Option<(f64, Coverage)>,
-}
-
-struct Tracked {
-    series: Series,
-    /// The source's own time for the latest value. Absent if that was taken during the reading.
-    observed_at: Option<Instant>,
-    /// The last reading that had it.
-    listed_at: Instant,
 }
 
 /// What one reading changed.
@@ -115,7 +108,7 @@ impl Rate {
         // A backend that is back may answer with nothing first, and only then with its old data.
         let follows_gap = follows_gap || self.awaits_counters;
         self.awaits_counters = follows_gap && counter.items.iter().all(|sample| sample.observed == Observed::Never);
-        let turnover = self.observe_all(counter, now, follows_gap, timing);
+        let turnover = self.observe_all(counter, before, follows_gap, timing);
         gone_pace += self.forget_gone(before, now);
         // What a series did while it was silent goes with it.
         if self.gone(before, now).any(|series| before - series.booked_until() > self.length.mul_f64(UNSEEN_SHARE)) {
@@ -135,7 +128,8 @@ impl Rate {
         self.result = self.work_out(before, turnover.unread, timing);
     }
 
-    fn observe_all(&mut self, counter: &Value, now: Instant, follows_gap: bool, timing: Timing) -> Turnover {
+    fn observe_all(&mut self, counter: &Value, before: Instant, follows_gap: bool, timing: Timing) -> Turnover {
+        let now = counter.at.instant;
         let is_substituted = counter.provenance.has_when_no_data();
         let start = if follows_gap {
             Start::AfterGap
@@ -164,7 +158,7 @@ impl Rate {
         // `whenNoData` says nothing of a counter. One that was there a moment ago is taken to be silent, not gone.
         if is_substituted {
             for tracked in self.series.values_mut() {
-                if now - tracked.series.booked_until() <= timing.max_age {
+                if tracked.listed_at == before && now - tracked.series.booked_until() <= timing.max_age {
                     tracked.listed_at = now;
                 }
             }
@@ -192,6 +186,12 @@ impl Rate {
         let could_have_done = (gone_pace + new as f64 * self.mean_pace()) * seconds;
         let amount = (rate_before * seconds - counted).clamp(0.0, could_have_done);
         self.ledger.book(Work { from: before, to: now, amount });
+        if amount > 0.0 {
+            for gone in self.series.values_mut().filter(|tracked| tracked.listed_at == before) {
+                let share = gone.series.pace().unwrap_or(0.0) * seconds / could_have_done;
+                gone.made_up = Some(Work { from: before, to: now, amount: amount * share });
+            }
+        }
     }
 
     /// The series of the latest reading.
@@ -248,37 +248,5 @@ impl Rate {
     /// Absent until there are two readings.
     pub fn per_second(&self) -> Option<(f64, Coverage)> {
         self.result
-    }
-}
-
-impl Tracked {
-    fn new(sample: &Sample, now: Instant, start: Start) -> Self {
-        let observed_at = own_time(sample);
-        let count = Count { value: sample.value, at: observed_at.map_or(now, |at| at.min(now)) };
-        // A source that gives the time of each value reads the counter itself.
-        let series = Series::new(count, if observed_at.is_some() { Start::Exact } else { start });
-        Self { series, observed_at, listed_at: now }
-    }
-
-    fn observe(&mut self, sample: &Sample, now: Instant, follows_gap: bool, ledger: &mut Ledger, window: Duration) {
-        self.listed_at = now;
-        match sample.observed {
-            Observed::Never => {}
-            Observed::Now => self.series.observe(Count { value: sample.value, at: now }, follows_gap, ledger, window),
-            Observed::At(at) if self.observed_at.is_some_and(|known| at <= known) => {}
-            Observed::At(at) => {
-                self.observed_at = Some(at);
-                if at.min(now) > self.series.booked_until() {
-                    self.series.observe(Count { value: sample.value, at: at.min(now) }, false, ledger, window);
-                }
-            }
-        }
-    }
-}
-
-fn own_time(sample: &Sample) -> Option<Instant> {
-    match sample.observed {
-        Observed::At(at) => Some(at),
-        Observed::Now | Observed::Never => None,
     }
 }

@@ -149,6 +149,10 @@ impl Series {
                 if first.value < self.booked.value || count.value - self.booked.value < expected * SUSPECT_SHORTFALL {
                     self.complete_since = Some(count.at);
                 }
+                // A fall after the gap is a dip of its own, which a jump may undo.
+                if count.value < first.value && first.value != self.booked.value {
+                    self.book(first, ledger, window);
+                }
                 self.book(count, ledger, window);
                 self.phase = Phase::Steady;
             }

@@ -62,6 +62,59 @@ async fn old_data_after_an_outage_and_an_empty_reply_gives_no_spike() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_empty_reply_after_a_long_outage_does_not_count_the_gap_twice() {
+    let rig = Rig::new(&["f: {formula: 'rate(x, 10s)'}", "x: {SOURCE, whenNoData: 0}"]);
+    rig.follow("x", |seconds| Reading::scalar(1000.0 * seconds));
+    pass(19.5).await;
+    rig.fail("x");
+    pass(60.0).await;
+    rig.follow("x", |seconds| if seconds < 80.5 { Reading::default() } else { Reading::scalar(1000.0 * seconds) });
+    pass(1.0).await;
+    stays_within(&rig, 30, 999.0, 1001.0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_series_that_misses_a_reading_is_counted_once() {
+    let rig = rig("rate(x, 10s)");
+    rig.follow("x", |seconds| {
+        let pods = if seconds > 20.5 && seconds % 2.0 >= 1.0 { &["a"][..] } else { &["a", "b"] };
+        let sample = |pod: &&str| Sample::new([("pod", *pod)].into_iter().collect(), 500.0 * seconds);
+        Reading { samples: pods.iter().map(sample).collect(), warnings: vec![] }
+    });
+    pass(15.0).await;
+    stays_within(&rig, 30, 999.0, 1001.0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_empty_reply_brings_back_no_pod_that_has_gone() {
+    let rig = Rig::new(&["f: {formula: 'rate(x, 10s)'}", "x: {SOURCE, whenNoData: 0}"]);
+    rig.follow("x", |seconds| {
+        let pod = if seconds < 20.5 { "old" } else { "new" };
+        let samples = vec![Sample::new([("pod", pod)].into_iter().collect(), 1000.0 * seconds)];
+        if (30.5..33.5).contains(&seconds) { Reading::default() } else { Reading { samples, warnings: vec![] } }
+    });
+    pass(15.0).await;
+    stays_within(&rig, 30, 999.0, 1001.0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dip_right_after_an_outage_is_set_against_its_jump() {
+    for lost_in_the_outage in [0.0, 9e6] {
+        let rig = rig("rate(x, 10s)");
+        rig.follow("x", |seconds| Reading::scalar(1e7 + 1000.0 * seconds));
+        pass(19.5).await;
+        rig.fail("x");
+        pass(60.0).await;
+        rig.follow("x", move |seconds| {
+            let dip = if (80.5..83.5).contains(&seconds) { 20_000.0 } else { 0.0 };
+            Reading::scalar(1e7 + 1000.0 * seconds - lost_in_the_outage - dip)
+        });
+        pass(1.0).await;
+        stays_within(&rig, 30, 999.0, 1001.0).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_outage_during_a_short_freeze_is_a_gap() {
     let rig = rig("rate(x, 10s)");
     rig.follow("x", |seconds| Reading::scalar(1000.0 * if (19.5..30.5).contains(&seconds) { 19.0 } else { seconds }));

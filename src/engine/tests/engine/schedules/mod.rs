@@ -18,8 +18,8 @@ use self::world::{Backend, Event, SECONDS, World};
 use super::*;
 
 const QUICK_SEEDS: Range<u64> = 0..40;
-/// In each, a backend serves an old value right after a freeze that took most of a window.
-const RARE_SEEDS: [u64; 2] = [24148, 25705];
+/// In each, an old value, an empty reply or a dip comes right after a gap or after pods were replaced.
+const RARE_SEEDS: [u64; 6] = [11031, 24148, 25705, 30626, 34006, 34081];
 const SYNC_SECONDS: usize = 15;
 /// Scrapes and failovers move a part of a window's work into or out of it.
 const LOWEST_SHARE: f64 = 0.6;
