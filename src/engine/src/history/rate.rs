@@ -27,6 +27,8 @@ pub struct Rate {
     /// A moment at which the process was last frozen.
     frozen_at: Option<Instant>,
     gaps: Vec<Gap>,
+    /// What series that went may have done after their last scrape. It is in no count.
+    lost: Vec<Work>,
     /// Whether no counter has been read since the last gap.
     awaits_counters: bool,
     /// When a reading was last known to be incomplete.
@@ -57,6 +59,7 @@ impl Rate {
             last_evaluation: None,
             frozen_at: None,
             gaps: Vec::new(),
+            lost: Vec::new(),
             awaits_counters: false,
             last_incomplete: None,
             breaks: 0,
@@ -110,10 +113,7 @@ impl Rate {
         self.awaits_counters = follows_gap && counter.items.iter().all(|sample| sample.observed == Observed::Never);
         let turnover = self.observe_all(counter, before, follows_gap, timing);
         gone_pace += self.forget_gone(before, now);
-        // What a series did while it was silent goes with it.
-        if self.gone(before, now).any(|series| before - series.booked_until() > self.length.mul_f64(UNSEEN_SHARE)) {
-            self.last_incomplete = Some(now);
-        }
+        self.note_losses(before, now);
         if turnover.new > 0 || gone_pace > 0.0 {
             self.make_up_for_turnover(before, now, turnover.new, gone_pace);
             if follows_gap {
@@ -169,12 +169,23 @@ impl Rate {
     /// Returns the pace of the series that went since the reading `before`. Each is kept for a window, in case it is back.
     fn forget_gone(&mut self, before: Instant, now: Instant) -> f64 {
         self.series.retain(|_, tracked| now - tracked.listed_at <= self.length || tracked.listed_at == before);
-        self.gone(before, now).filter_map(Series::pace).sum()
+        self.gone(before, now).filter_map(|gone| gone.series.pace()).sum()
     }
 
-    fn gone(&self, before: Instant, now: Instant) -> impl Iterator<Item = &Series> {
-        let gone = self.series.values().filter(move |tracked| tracked.listed_at == before && before < now);
-        gone.map(|tracked| &tracked.series)
+    fn gone(&self, before: Instant, now: Instant) -> impl Iterator<Item = &Tracked> {
+        self.series.values().filter(move |tracked| tracked.listed_at == before && before < now)
+    }
+
+    /// What a series did while it was silent, or since its last scrape, goes with it.
+    fn note_losses(&mut self, before: Instant, now: Instant) {
+        if self.gone(before, now).any(|gone| before - gone.series.booked_until() > self.length.mul_f64(UNSEEN_SHARE)) {
+            self.last_incomplete = Some(now);
+        }
+        self.lost.retain(|lost| now - lost.to < self.length);
+        let amount = self.gone(before, now).filter(|gone| !gone.is_direct()).map(|gone| gone.series.unscraped()).sum();
+        if amount > 0.0 {
+            self.lost.push(Work { from: before, to: now, amount });
+        }
     }
 
     /// Nobody counted the last moments of a series that went, or the first of one that came. They are taken to have kept
@@ -208,9 +219,17 @@ impl Rate {
     /// What silent series have done between `from` and `to`, at their own pace: one that does not answer has not
     /// stopped working.
     fn unbooked(&self, from: Instant, to: Instant) -> f64 {
-        let guess =
-            |series: &Series| series.pace().unwrap_or(0.0) * (to - series.booked_until().max(from)).as_secs_f64();
-        self.listed().map(guess).sum()
+        self.listed().map(|series| series.unbooked_in(from, to)).sum()
+    }
+
+    /// The work between `from` and `to` that no counter has shown. A pod that is read directly may be silent for
+    /// `maxAge`, so its silence is left out.
+    fn guessed(&self, from: Instant, to: Instant) -> f64 {
+        let at_falls: f64 = self.listed().map(|series| series.guessed_in(from, to)).sum();
+        let lost: f64 = self.lost.iter().map(|lost| lost.within(from, to)).sum();
+        let scraped = self.series.values().filter(|tracked| tracked.listed_at == to && !tracked.is_direct());
+        let assumed: f64 = scraped.map(|tracked| tracked.series.unbooked_in(from, to)).sum();
+        at_falls + lost + assumed
     }
 
     fn work_out(&self, before: Instant, unread: usize, timing: Timing) -> Option<(f64, Coverage)> {
@@ -222,11 +241,10 @@ impl Rate {
         let is_long_silent = |series: &Series| {
             to - series.booked_until() > timing.max_age && series.pace().is_some_and(|pace| pace > 0.0)
         };
-        let guessed: f64 = self.listed().map(|series| series.guessed_in(from, to)).sum();
         let coverage = if seen < self.length || self.listed().any(|series| series.has_only_just_moved((before, to))) {
             Coverage::Filling
         } else if self.listed().any(|series| is_long_silent(series) || series.is_incomplete_in(from, to))
-            || guessed > work * UNSEEN_SHARE
+            || self.guessed(from, to) > work * UNSEEN_SHARE
             || self.gaps.iter().any(|gap| gap.hides_the_start_of(from, to) || gap.fills_most_of(from, to))
             || self.last_incomplete.is_some_and(|at| at > from)
         {

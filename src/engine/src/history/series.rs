@@ -122,6 +122,16 @@ impl Series {
         }
     }
 
+    /// What it would have counted at its pace between `from` and `to`, for the part of that time that is not booked.
+    pub fn unbooked_in(&self, from: Instant, to: Instant) -> f64 {
+        self.at_its_pace(self.booked.at.max(from), to).amount
+    }
+
+    /// What it would have counted at its pace since it last moved. A scraper shows that work only with its next scrape.
+    pub fn unscraped(&self) -> f64 {
+        self.at_its_pace(self.moved_at, self.booked.at).amount
+    }
+
     pub fn guessed_in(&self, from: Instant, to: Instant) -> f64 {
         self.last_guess.map_or(0.0, |guess| guess.within(from, to))
     }

@@ -27,6 +27,11 @@ impl Tracked {
         Self { series, observed_at, listed_at: now, made_up: None }
     }
 
+    /// Whether the source reads the counter itself. Else it may come through a scraper.
+    pub fn is_direct(&self) -> bool {
+        self.observed_at.is_some()
+    }
+
     pub fn observe(&mut self, sample: &Sample, now: Instant, follows_gap: bool, ledger: &mut Ledger, window: Duration) {
         self.listed_at = now;
         // It is back, and accounts for that time itself.

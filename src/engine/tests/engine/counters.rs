@@ -234,6 +234,48 @@ async fn pods_that_are_replaced_one_by_one_keep_the_rate() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_last_scrape_that_a_rollout_loses_makes_an_estimate() {
+    for (replaced_pods, state) in [(1, State::Fresh), (8, State::Partial)] {
+        let rig = rig("rate(x, 1m)");
+        rig.follow("x", move |seconds| {
+            let scraped = ((seconds - 0.5) / 15.0).floor() * 15.0;
+            let pod = |place: u8| {
+                let (name, since) =
+                    if place < replaced_pods && scraped > 140.0 { ("new", 140.0) } else { ("old", -1e4) };
+                Sample::new([("pod", format!("{name}-{place}"))].into_iter().collect(), 100.0 * (scraped - since))
+            };
+            Reading { samples: (0..8).map(pod).collect(), warnings: vec![] }
+        });
+        pass(140.0).await;
+        assert_eq!(rig.outcome("f").await, (800.0, State::Fresh));
+        pass(40.0).await;
+        assert_eq!(rig.outcome("f").await.1, state, "{replaced_pods} pods");
+        pass(40.0).await;
+        assert_eq!(rig.outcome("f").await, (800.0, State::Fresh));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pace_that_stands_in_for_much_of_the_window_makes_an_estimate() {
+    for is_empty in [true, false] {
+        let rig = Rig::new(&["f: {formula: 'rate(x, 30s)'}", "x: {SOURCE, whenNoData: 0}"]);
+        rig.follow("x", |seconds| Reading::scalar(100.0 * seconds));
+        pass(39.5).await;
+        rig.fail("x");
+        pass(1.0).await;
+        rig.follow("x", move |seconds| match seconds {
+            ..50.5 if is_empty => Reading::default(),
+            ..50.5 => Reading::scalar(3900.0),
+            _ => Reading::scalar(100.0 * seconds),
+        });
+        pass(8.0).await;
+        assert_eq!(rig.outcome("f").await.1, State::Partial);
+        stays_within(&rig, 5, 99.0, 101.0).await;
+        assert_eq!(rig.outcome("f").await.1, State::Fresh);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_freeze_uses_up_no_window() {
     let rig = Rig::new(&[
         "f: {formula: 'peak(x, 30s)'}",

@@ -18,8 +18,8 @@ use self::world::{Backend, Event, SECONDS, World};
 use super::*;
 
 const QUICK_SEEDS: Range<u64> = 0..40;
-/// In each, an old value, an empty reply or a dip comes right after a gap or after pods were replaced.
-const RARE_SEEDS: [u64; 6] = [11031, 24148, 25705, 30626, 34006, 34081];
+/// In each, faults meet that rarely do: gaps, old values, empty replies, dips and pods that are replaced.
+const RARE_SEEDS: [u64; 9] = [11031, 24148, 25705, 30626, 34006, 34081, 59158, 67936, 77534];
 const SYNC_SECONDS: usize = 15;
 /// Scrapes and failovers move a part of a window's work into or out of it.
 const LOWEST_SHARE: f64 = 0.6;
