@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tidegauge_source::Observed;
 use tokio::time::Instant;
 
 /// A window of any length is kept in about this many pieces.
@@ -16,6 +17,14 @@ pub const LONGEST_CATCH_UP: Duration = Duration::from_secs(90);
 /// Past this time between two samples, the process was frozen or starved. `step` is the usual time.
 pub fn longest_step(step: Duration) -> Duration {
     2 * step + Duration::from_secs(1)
+}
+
+/// The source's own time for a value. Only a source that reads a counter where it counts gives one.
+pub fn own_time(observed: Observed) -> Option<Instant> {
+    match observed {
+        Observed::At(at) => Some(at),
+        Observed::Now | Observed::Never => None,
+    }
 }
 
 /// A stretch in which we saw nothing.

@@ -10,7 +10,7 @@ use tidegauge_source::{Observed, Sample};
 use tokio::time::Instant;
 
 use super::buckets::{Buckets, Quantile};
-use super::coverage::{Coverage, LONGEST_CATCH_UP, RESOLUTION, UNSEEN_SHARE, longest_step};
+use super::coverage::{Coverage, LONGEST_CATCH_UP, RESOLUTION, UNSEEN_SHARE, longest_step, own_time};
 use crate::fingerprint::{Fingerprint, fingerprint};
 use crate::outcome::{FormulaFault, Value};
 
@@ -211,11 +211,7 @@ fn histograms_of(samples: &[Sample]) -> Result<HashMap<Fingerprint, Seen>, Formu
     }
     let mut histograms = HashMap::new();
     for (key, (observed, pairs)) in grouped {
-        let own_time = match observed {
-            Observed::At(at) => Some(at),
-            Observed::Now | Observed::Never => None,
-        };
-        histograms.insert(key, Seen { buckets: Buckets::new(pairs)?, own_time });
+        histograms.insert(key, Seen { buckets: Buckets::new(pairs)?, own_time: own_time(observed) });
     }
     Ok(histograms)
 }

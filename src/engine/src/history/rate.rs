@@ -178,11 +178,17 @@ impl Rate {
 
     /// What a series did while it was silent, or since its last scrape, goes with it.
     fn note_losses(&mut self, before: Instant, now: Instant) {
-        if self.gone(before, now).any(|gone| before - gone.series.booked_until() > self.length.mul_f64(UNSEEN_SHARE)) {
+        let (mut was_silent, mut amount) = (false, 0.0);
+        for gone in self.gone(before, now) {
+            was_silent |= before - gone.series.booked_until() > self.length.mul_f64(UNSEEN_SHARE);
+            if !gone.is_direct() {
+                amount += gone.series.unscraped();
+            }
+        }
+        if was_silent {
             self.last_incomplete = Some(now);
         }
         self.lost.retain(|lost| now - lost.to < self.length);
-        let amount = self.gone(before, now).filter(|gone| !gone.is_direct()).map(|gone| gone.series.unscraped()).sum();
         if amount > 0.0 {
             self.lost.push(Work { from: before, to: now, amount });
         }
@@ -206,30 +212,25 @@ impl Rate {
     }
 
     /// The series of the latest reading.
-    fn listed(&self) -> impl Iterator<Item = &Series> {
-        let listed = self.series.values().filter(|tracked| Some(tracked.listed_at) == self.last_reading);
-        listed.map(|tracked| &tracked.series)
+    fn listed(&self) -> impl Iterator<Item = &Tracked> {
+        self.series.values().filter(|tracked| Some(tracked.listed_at) == self.last_reading)
     }
 
     fn mean_pace(&self) -> f64 {
-        let paces: Vec<f64> = self.listed().filter_map(Series::pace).collect();
+        let paces: Vec<f64> = self.listed().filter_map(|listed| listed.series.pace()).collect();
         paces.iter().sum::<f64>() / paces.len().max(1) as f64
     }
 
     /// What silent series have done between `from` and `to`, at their own pace: one that does not answer has not
     /// stopped working.
     fn unbooked(&self, from: Instant, to: Instant) -> f64 {
-        self.listed().map(|series| series.unbooked_in(from, to)).sum()
+        self.listed().map(|listed| listed.series.unbooked_in(from, to)).sum()
     }
 
-    /// The work between `from` and `to` that no counter has shown. A pod that is read directly may be silent for
-    /// `maxAge`, so its silence is left out.
+    /// The work between `from` and `to` that no counter has shown.
     fn guessed(&self, from: Instant, to: Instant) -> f64 {
-        let at_falls: f64 = self.listed().map(|series| series.guessed_in(from, to)).sum();
         let lost: f64 = self.lost.iter().map(|lost| lost.within(from, to)).sum();
-        let scraped = self.series.values().filter(|tracked| tracked.listed_at == to && !tracked.is_direct());
-        let assumed: f64 = scraped.map(|tracked| tracked.series.unbooked_in(from, to)).sum();
-        at_falls + lost + assumed
+        lost + self.listed().map(|listed| listed.guessed_in(from, to)).sum::<f64>()
     }
 
     fn work_out(&self, before: Instant, unread: usize, timing: Timing) -> Option<(f64, Coverage)> {
@@ -241,9 +242,10 @@ impl Rate {
         let is_long_silent = |series: &Series| {
             to - series.booked_until() > timing.max_age && series.pace().is_some_and(|pace| pace > 0.0)
         };
-        let coverage = if seen < self.length || self.listed().any(|series| series.has_only_just_moved((before, to))) {
+        let listed = || self.listed().map(|listed| &listed.series);
+        let coverage = if seen < self.length || listed().any(|series| series.has_only_just_moved((before, to))) {
             Coverage::Filling
-        } else if self.listed().any(|series| is_long_silent(series) || series.is_incomplete_in(from, to))
+        } else if listed().any(|series| is_long_silent(series) || series.is_incomplete_in(from, to))
             || self.guessed(from, to) > work * UNSEEN_SHARE
             || self.gaps.iter().any(|gap| gap.hides_the_start_of(from, to) || gap.fills_most_of(from, to))
             || self.last_incomplete.is_some_and(|at| at > from)

@@ -5,6 +5,7 @@ use std::time::Duration;
 use tidegauge_source::{Observed, Sample};
 use tokio::time::Instant;
 
+use super::coverage::own_time;
 use super::ledger::{Ledger, Work};
 use super::series::{Count, Series, Start};
 
@@ -20,7 +21,7 @@ pub struct Tracked {
 
 impl Tracked {
     pub fn new(sample: &Sample, now: Instant, start: Start) -> Self {
-        let observed_at = own_time(sample);
+        let observed_at = own_time(sample.observed);
         let count = Count { value: sample.value, at: observed_at.map_or(now, |at| at.min(now)) };
         // A source that gives the time of each value reads the counter itself.
         let series = Series::new(count, if observed_at.is_some() { Start::Exact } else { start });
@@ -30,6 +31,13 @@ impl Tracked {
     /// Whether the source reads the counter itself. Else it may come through a scraper.
     pub fn is_direct(&self) -> bool {
         self.observed_at.is_some()
+    }
+
+    /// Its work between `from` and `to` that no count has shown. A pod that is read directly may be silent for
+    /// `maxAge`, so its silence is left out.
+    pub fn guessed_in(&self, from: Instant, to: Instant) -> f64 {
+        let assumed = if self.is_direct() { 0.0 } else { self.series.unbooked_in(from, to) };
+        self.series.guessed_in(from, to) + assumed
     }
 
     pub fn observe(&mut self, sample: &Sample, now: Instant, follows_gap: bool, ledger: &mut Ledger, window: Duration) {
@@ -49,12 +57,5 @@ impl Tracked {
                 }
             }
         }
-    }
-}
-
-fn own_time(sample: &Sample) -> Option<Instant> {
-    match sample.observed {
-        Observed::At(at) => Some(at),
-        Observed::Now | Observed::Never => None,
     }
 }
